@@ -1,0 +1,1 @@
+"""A process-reward and verifiable-reward data factory."""

@@ -1,0 +1,119 @@
+"""Every command's flags. Defaults come from the settings classes."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from prm_factory.engines.options import EngineOptions
+from prm_factory.runs.settings import Settings
+
+STARTER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+STARTER_MAX_TOKENS = 256
+
+_RULES = ("drop", "any")
+_Config = TypeVar("_Config", Settings, EngineOptions)
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser("prm-factory", description="A process-reward and verifiable-reward data factory.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, job: str) -> ArgumentParser:
+        return commands.add_parser(name, help=job, description=job, allow_abbrev=False)
+
+    _add_rollout(command("rollout", "sample solutions and label their steps by Monte Carlo rollouts"))
+
+    regrade = command("regrade", "verify and label a stored run again, without a model")
+    regrade.add_argument("folder", type=Path, metavar="DIR", help="the run folder")
+    regrade.add_argument("--rule", choices=_RULES, help="the labelling rule (default: the run's)")
+    return parser
+
+
+def config_from(args: Namespace, kind: type[_Config]) -> _Config:
+    given = {field.name: getattr(args, field.name) for field in fields(kind)}
+    return kind(**{name: value for name, value in given.items() if value is not None})
+
+
+def _add_source(parser: ArgumentParser, required: bool, what: str) -> None:
+    group = parser.add_argument_group("tasks")
+    group.add_argument("--tasks", metavar="F", required=required, help=what)
+    group.add_argument("--subset", help="the data set's configuration")
+    group.add_argument("--split", help="the data set's split")
+    group.add_argument("--limit", type=_number(int, 1), metavar="N", help="take only the first N tasks")
+
+
+def _add_rollout(parser: ArgumentParser) -> None:
+    _add_source(
+        parser, False, "a JSONL, JSON, CSV or Parquet file, or a Hugging Face data set (default: starter tasks)"
+    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="the run folder (default: runs/<name of the tasks>)")
+
+    def section(title: str, defaults: object) -> Callable[..., None]:
+        group = parser.add_argument_group(title)
+
+        def add(flag: str, text: str, **how: Any) -> None:
+            default = getattr(defaults, flag[2:].replace("-", "_"), None)
+            group.add_argument(flag, help=text if default is None else f"{text} (default: {default})", **how)
+
+        return add
+
+    count, positive = _number(int, 0), _number(int, 1)
+    add = section("sampling", Settings())
+    add("--model", f"a Hugging Face name or folder; the starter tasks default to {STARTER_MODEL}")
+    add("--tokenizer", "where the tokenizer is, if a server knows the model by another name")
+    add("--k", "rollouts from each step; 0 skips step valuation", type=count)
+    add("--n", "solutions sampled for each problem", type=positive)
+    add("--budget", "`full` gives every step k rollouts", choices=["full"])
+    add("--temperature", "sampling temperature", type=_number(float, 0), metavar="T")
+    add("--top-p", "nucleus sampling; 1 is off", type=_number(float, 1e-6, 1), metavar="P")
+    add("--top-k", "sample from the N likeliest tokens; 0 is off", type=count, metavar="N")
+    add("--max-tokens", f"new tokens a sample; {STARTER_MAX_TOKENS} for the starter tasks", type=positive, metavar="N")
+    add("--seed", "hashed with each prefix and sample", type=int, metavar="S")
+    add("--instruction", "follows each problem; may be empty", metavar="TEXT")
+    add("--chat-template", "use the tokenizer's template, if it has one", action=BooleanOptionalAction)
+
+    add = section("steps and labels", Settings())
+    add("--separator", r"split steps at this text only; \n and \t are understood", type=_separator, metavar="TEXT")
+    add("--max-steps", "merge a solution's steps down to this many", type=positive, metavar="N")
+    add("--rule", "`drop` labels where the value falls; `any` is Math-Shepherd's hard estimate", choices=_RULES)
+
+    add = section("engine", EngineOptions())
+    add(
+        "--engine",
+        "vLLM if it is installed and there is a GPU, else torch",
+        type=_engine,
+        metavar="auto|vllm|torch|URL",
+    )
+    add("--dtype", "torch, vllm: the weights' type", choices=["auto", "bfloat16", "float16", "float32"])
+    add("--device", "torch: where the model runs", choices=["auto", "cpu", "cuda"])
+    add("--batch-size", "torch, vllm: sequences decoded together", type=positive, metavar="N")
+    add("--cache-gib", "torch, vllm: memory for keys and values", type=_number(float, 0.001), metavar="GIB")
+    add("--tensor-parallel", "vllm: GPUs that share the model", type=positive, metavar="N")
+    add("--context-length", "the most tokens in prompt and sample together", type=positive, metavar="N")
+    add("--concurrency", "URL: requests in flight", type=positive, metavar="N")
+    add("--retries", "URL: retries of a failed request", type=count, metavar="N")
+
+
+def _number(kind: Callable[[str], float], low: float, high: float = math.inf) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        value = kind(text)
+        if not low <= value <= high or value == math.inf:
+            raise ArgumentTypeError(f"must be at least {low}" + (f" and at most {high}" if high < math.inf else ""))
+        return value
+
+    return number
+
+
+def _separator(text: str) -> str:
+    if not text:
+        raise ArgumentTypeError("must not be empty")
+    return text.replace("\\n", "\n").replace("\\t", "\t")
+
+
+def _engine(text: str) -> str:
+    if text not in ("auto", "vllm", "torch") and not text.startswith(("http://", "https://")):
+        raise ArgumentTypeError("must be auto, vllm, torch, or a URL such as http://127.0.0.1:8000/v1")
+    return text

@@ -1,0 +1,38 @@
+"""The `rollout` command."""
+
+from argparse import Namespace
+from itertools import islice
+from pathlib import Path
+
+from prm_factory.cli.arguments import STARTER_MAX_TOKENS, STARTER_MODEL, config_from
+from prm_factory.cli.display import RunDisplay, show_outputs, warn
+from prm_factory.engines.options import EngineOptions
+from prm_factory.errors import UsageError
+from prm_factory.runs.job import run_job
+from prm_factory.runs.outputs import write_outputs
+from prm_factory.runs.settings import Settings
+from prm_factory.runs.store import open_store
+from prm_tasks import STARTER_TASKS, read_tasks
+
+
+def run(args: Namespace) -> None:
+    if args.tasks is None:
+        args.tasks = STARTER_TASKS
+        args.model = args.model or STARTER_MODEL
+        args.max_tokens = args.max_tokens or STARTER_MAX_TOKENS
+    settings = config_from(args, Settings)
+    if settings.temperature == 0 and settings.k > 1:
+        warn("at --temperature 0 a step's rollouts are all alike, so its value can only be 0 or 1")
+    folder = args.out or Path("runs", Path(args.tasks).name.partition(".")[0])
+    tasks = islice(read_tasks(args.tasks, subset=args.subset, split=args.split), args.limit)
+    with open_store(folder, create=True) as store:
+        task_count = store.begin(settings, tasks)
+        try:
+            with RunDisplay() as display:
+                run_job(store, task_count, config_from(args, EngineOptions), display)
+            outputs = write_outputs(store, folder)
+        except BaseException as error:
+            if not isinstance(error, UsageError):
+                error.add_note(f"What was finished is kept in {folder}; run the same command again to resume.")
+            raise
+    show_outputs(outputs, folder)

@@ -1,0 +1,1 @@
+"""Engines: a token prefix and seeds in, completions out."""

@@ -1,0 +1,114 @@
+"""Text to tokens and back, for one model."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, Self
+
+from prm_factory.engines.base import Tokens
+from prm_factory.errors import UsageError
+from prm_tasks import Message
+
+# Without a template nothing tells a model to stop, and it goes on to invent the next problem.
+_PLAIN_STOPS = ("\nProblem:", "\nQuestion:")
+_PLAIN_TURNS = {"user": "Problem: {}\n\n", "assistant": "Solution:\n{}\n\n"}
+_CONTEXT_TOKENS = 4
+
+
+class Codec:
+    def __init__(self, tokenizer: Any, stop_tokens: frozenset[int], chat: bool, today: date) -> None:
+        self._tokenizer = tokenizer
+        self._chat = chat and bool(tokenizer.chat_template)
+        self._today = today
+        specials = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+        self._special_text = re.compile("|".join(map(re.escape, specials)) or "(?!)")
+        self.stop_tokens = stop_tokens
+        self.stop_texts: tuple[str, ...] = () if self._chat else _PLAIN_STOPS
+        self.context_length: int = tokenizer.model_max_length
+
+    @classmethod
+    def load(cls, name: str, chat: bool = True, today: date | None = None) -> Self:
+        """`today` is shown to templates that print the date, so that a run resumed later keeps its prompts."""
+        from transformers import AutoTokenizer, GenerationConfig
+
+        try:
+            tokenizer: Any = AutoTokenizer.from_pretrained(name)
+        except (OSError, ValueError) as error:
+            raise UsageError(f"cannot load the tokenizer of {name!r}: {error}") from None
+        try:
+            ends: Any = GenerationConfig.from_pretrained(name).eos_token_id
+        except OSError:  # the file is optional
+            ends = None
+        stop_tokens = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
+        return cls(tokenizer, frozenset(stop_tokens), chat, today or date.today())
+
+    def encode(self, text: str) -> Tokens:
+        """Text that spells a control token, such as the end of a turn, stays text."""
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False))
+
+    def decode(self, tokens: Sequence[int], skip_special: bool = False) -> str:
+        return str(
+            self._tokenizer.decode(list(tokens), skip_special_tokens=skip_special, clean_up_tokenization_spaces=False)
+        )
+
+    def prompt(self, messages: list[Message]) -> Tokens:
+        """The conversation, up to the first token of the assistant's turn."""
+        if not self._chat:
+            turns = [_PLAIN_TURNS.get(turn["role"], "{}\n\n").format(turn["content"]) for turn in messages]
+            text = "".join(turns) + "Solution:\n"
+            return tuple(self._tokenizer.encode(text, split_special_tokens=True, verbose=False))
+        # Control tokens spelled in a message pass through the template behind a noncharacter.
+        masked = [{**turn, "content": self._special_text.sub(_mask, turn["content"])} for turn in messages]
+        rendered = self._tokenizer.apply_chat_template(
+            masked, add_generation_prompt=True, tokenize=False, strftime_now=self._today.strftime
+        )
+        tokens: list[int] = []
+        for index, part in enumerate(re.split("\ufdd0((?:[0-9a-f]{2})+)\ufdd0", rendered)):
+            if index % 2:
+                tokens += self.encode(bytes.fromhex(part).decode(errors="replace"))
+            else:
+                tokens += self._tokenizer.encode(part, add_special_tokens=False, verbose=False)
+        return tuple(tokens)
+
+    def continuation(self, text: str) -> Tokens:
+        """The tokens of `text` in the middle of a sequence. Alone, some tokenizers would put a space in front."""
+        if (anchored := self.encode("\n" + text))[: len(anchor := self.encode("\n"))] == anchor:
+            return anchored[len(anchor) :]
+        return self.encode(text)
+
+    def text(self, before: Tokens, tokens: Tokens) -> str:
+        """What a completion says, without whatever stopped it."""
+        while tokens and tokens[-1] in self.stop_tokens:
+            tokens = tokens[:-1]
+        text = self._decode_after(before, tokens)
+        for stop in self.stop_texts:
+            text = text.partition(stop)[0]
+        return text
+
+    def cut(self, before: Tokens, tokens: Tokens, text: str, step_end: int, next_start: int) -> tuple[Tokens, str]:
+        """The leading `tokens` that spell `text` through the end of a step, with the text that they spell.
+
+        They cover as much of the separator as whole tokens allow, and nothing of the next step.
+        """
+
+        def spelled(count: int) -> str:
+            return self._decode_after(before, tokens[:count])
+
+        # Part of a character decodes to U+FFFD.
+        count = bisect_right(range(1, len(tokens) + 1), next_start, key=lambda n: len(spelled(n).rstrip("\ufffd")))
+        while not text[:next_start].startswith(covered := spelled(count)):
+            count -= 1
+        if len(covered) >= step_end:
+            return tokens[:count], covered
+        # One token runs from this step into the next, so its first part must be encoded afresh.
+        return tokens[:count] + self.continuation(text[len(covered) : step_end]), text[:step_end]
+
+    def _decode_after(self, before: Tokens, tokens: Tokens) -> str:
+        """Decoded alone, a first token can lose its leading space."""
+        context = before[-_CONTEXT_TOKENS:]
+        return self.decode(context + tokens)[len(self.decode(context)) :]
+
+
+def _mask(match: re.Match[str]) -> str:
+    return f"\ufdd0{match[0].encode().hex()}\ufdd0"

@@ -1,0 +1,1 @@
+"""The `torch` engine, which runs transformers' own model classes in this process."""

@@ -1,0 +1,78 @@
+"""Write a run's files from its store."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+from prm_factory.runs.records import Record, prm_records
+from prm_factory.runs.store import Store
+from prm_factory.valuation.labels import Label
+
+
+class Outputs(NamedTuple):
+    summary: dict[str, Any]
+    example: Record | None  # the solution that best shows what the labels look like
+
+
+def write_outputs(store: Store, folder: Path) -> Outputs:
+    settings = store.settings
+    tally: Counter[Any] = Counter()
+    statuses: Counter[str] = Counter()
+    skipped = []
+    example = None
+    with _replacing(folder / "prm.jsonl") as file:
+        for position, task, reason in store.tasks():
+            if reason:
+                skipped.append({"task_id": task.id, "reason": reason})
+                continue
+            solutions = store.solutions(position)
+            tally["tasks" if solutions else "pending"] += 1
+            for record in prm_records(task, solutions, store.grades(position), settings):
+                file.write(json.dumps(record, ensure_ascii=False) + "\n")
+                tally.update(step["label"] for step in record["steps"])
+                statuses[record["status"]] += 1
+                example = max(example or record, record, key=_interest)
+    tokens, rollouts, cut_off = store.generation_totals(settings.k)
+    seconds = store.sampling_seconds
+    summary = {
+        "tasks": tally["tasks"],
+        "tasks_skipped": len(skipped),
+        "tasks_pending": tally["pending"],
+        "solutions": statuses.total(),
+        "solution_statuses": dict(statuses),
+        "labels": {label: tally[label] for label in Label},
+        "rollouts": rollouts,
+        "rollouts_cut_off": cut_off,
+        "tokens_sampled": tokens,
+        "sampling_seconds": round(seconds, 3),
+        "settings": asdict(settings),
+        "skipped": skipped,
+    }
+    with _replacing(folder / "summary.json") as file:
+        file.write(json.dumps(summary, indent=2, ensure_ascii=False) + "\n")
+    return Outputs(summary, example)
+
+
+def _interest(record: Record) -> tuple[bool, int, bool]:
+    labels = {step["label"] for step in record["steps"]} - {Label.UNCERTAIN}
+    return record["first_error"] is not None, len(labels), 3 <= len(record["steps"]) <= 6
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[TextIO]:
+    """The old file stays until the new one is whole and on disk."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        # A lone surrogate in a carried-along field comes out as its JSON escape.
+        with partial.open("w", encoding="utf-8", errors="backslashreplace") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

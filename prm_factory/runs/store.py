@@ -1,0 +1,241 @@
+"""Reads and writes a run's SQLite store. Each method that writes is one transaction."""
+
+import json
+import sqlite3
+import struct
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
+
+from prm_factory.engines.base import Tokens
+from prm_factory.errors import FactoryError, UsageError
+from prm_factory.runs.schema import connect
+from prm_factory.runs.settings import Settings
+from prm_factory.valuation.prefixes import Prefix
+from prm_factory.valuation.steps import Step
+from prm_tasks import Task, parse_task
+from prm_verifiers import Status, Verdict
+
+STORE_NAME = "store.sqlite"
+
+
+class StoredTask(NamedTuple):
+    position: int
+    task: Task
+    skipped: str | None
+
+
+class Generation(NamedTuple):
+    sample: int
+    text: str
+    finished: bool
+    token_count: int
+    tokens: Tokens
+
+
+class Solution(NamedTuple):
+    steps: list[Step]
+    finished: bool
+    prefixes: list[int | None]  # the valued prefix before each step, so the bare prompt comes first
+
+    @property
+    def text(self) -> str:
+        return "".join(step.text + step.separator for step in self.steps)
+
+
+class Grades(NamedTuple):
+    solutions: list[Verdict]
+    rollouts: Mapping[int, Mapping[int, Status]]  # by prefix, then sample
+
+
+@contextmanager
+def open_store(folder: Path, create: bool = False) -> Iterator["Store"]:
+    """Hold a run folder alone. The system drops the lock however the process ends."""
+    if not create and not (folder / STORE_NAME).is_file():
+        raise UsageError(f"{folder} is not a run folder: it has no {STORE_NAME}")
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file, not a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(folder / ".lock", timeout=0), closing(connect(folder / STORE_NAME)) as db:
+            yield Store(db)
+    except Timeout:
+        raise UsageError(f"another run is using {folder}") from None
+    except sqlite3.DatabaseError as error:
+        raise FactoryError(f"cannot use {folder / STORE_NAME}: {error}") from None
+
+
+class Store:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**self._meta("settings", {}))
+
+    @property
+    def started(self) -> date:
+        return date.fromisoformat(self._meta("started", None))
+
+    @property
+    def sampling_seconds(self) -> float:
+        return float(self._meta("sampling_seconds", 0))
+
+    def begin(self, settings: Settings, tasks: Iterable[Task]) -> int:
+        """Take in a command's settings and tasks, or change nothing. Returns the number of tasks."""
+        with self._db:
+            if self._one("SELECT EXISTS (SELECT * FROM generations)"):
+                settings.check_resumes(self.settings)
+            else:
+                self._set_meta("started", date.today().isoformat())
+                if not self._one("SELECT EXISTS (SELECT * FROM solutions)"):
+                    self._db.execute("DELETE FROM tasks")  # an attempt that made nothing does not claim the folder
+            if not settings.values_like(self.settings):
+                self._db.execute("UPDATE tasks SET done = 0")
+            self._set_meta("settings", asdict(settings))
+            count = 0
+            for count, task in enumerate(tasks, 1):
+                self._put_task(count - 1, task)
+        return count
+
+    def set_settings(self, settings: Settings) -> None:
+        with self._db:
+            self._set_meta("settings", asdict(settings))
+
+    def tasks(self, pending_among: int | None = None) -> Iterator[StoredTask]:
+        """Every task, or those not done among the first so many. The store may change between two of them."""
+        query = (
+            "SELECT position, row, skipped FROM tasks WHERE position > :last AND position < coalesce(:end, 1 << 62)"
+            " AND (:end IS NULL OR NOT done) ORDER BY position LIMIT 1"
+        )
+        position = -1
+        while found := self._db.execute(query, {"last": position, "end": pending_among}).fetchone():
+            position, row, skipped = found
+            yield StoredTask(position, parse_task(json.loads(row), position), skipped)
+
+    def count_pending(self, among: int) -> int:
+        return int(self._one("SELECT count(*) FROM tasks WHERE position < ? AND NOT done", among))
+
+    def prefix_id(self, prefix: Prefix) -> int:
+        with self._db:
+            self._db.execute(
+                "INSERT OR IGNORE INTO prefixes (digest, text) VALUES (?, ?)", (prefix.digest, prefix.text)
+            )
+        return int(self._one("SELECT id FROM prefixes WHERE digest = ?", prefix.digest))
+
+    def prefix_text(self, prefix: int) -> str:
+        return str(self._one("SELECT text FROM prefixes WHERE id = ?", prefix))
+
+    def samples(self, prefix: int) -> set[int]:
+        return {sample for [sample] in self._db.execute("SELECT sample FROM generations WHERE prefix = ?", (prefix,))}
+
+    def generations(self, prefix: int, count: int) -> list[Generation]:
+        """Those of a prefix's first `count` samples that are stored."""
+        rows = self._db.execute(
+            "SELECT sample, text, finished, token_count, tokens FROM generations"
+            " WHERE prefix = ? AND sample < ? ORDER BY sample",
+            (prefix, count),
+        )
+        return [
+            Generation(sample, text, bool(finished), size, struct.unpack(f"<{size}I", packed) if packed else ())
+            for sample, text, finished, size, packed in rows
+        ]
+
+    def add_generations(self, prefix: int, generations: Iterable[Generation], sampling_seconds: float) -> None:
+        rows = [
+            (prefix, *rest, struct.pack(f"<{len(tokens)}I", *tokens) if tokens else None)
+            for *rest, tokens in generations
+        ]
+        with self._db:
+            self._db.executemany("INSERT INTO generations VALUES (?, ?, ?, ?, ?, ?)", rows)
+            self._set_meta("sampling_seconds", sampling_seconds)
+
+    def generation_totals(self, k: int) -> tuple[int, int, int]:
+        """Tokens in all samples; rollouts; rollouts that were cut off."""
+        query = "SELECT total(token_count), total(sample < ?), total(sample < ? AND NOT finished) FROM generations"
+        tokens, rollouts, cut_off = map(int, self._db.execute(query, (k, k)).fetchone())
+        return tokens, rollouts, cut_off
+
+    def finish_task(self, task: int, solutions: Sequence[Solution], grades: Grades) -> None:
+        rows = [(task, i, s.finished, json.dumps(s.steps), json.dumps(s.prefixes)) for i, s in enumerate(solutions)]
+        with self._db:
+            self._db.execute("DELETE FROM solutions WHERE task = ?", (task,))
+            self._db.executemany("INSERT INTO solutions VALUES (?, ?, ?, ?, ?)", rows)
+            self._put_grades(task, grades)
+            self._db.execute("UPDATE tasks SET done = 1, skipped = NULL WHERE position = ?", (task,))
+
+    def skip_task(self, task: int, reason: str) -> None:
+        """It is tried again on the next resume."""
+        with self._db:
+            self._db.execute("UPDATE tasks SET done = 0, skipped = ? WHERE position = ?", (reason, task))
+
+    def replace_grades(self, task: int, grades: Grades) -> None:
+        with self._db:
+            self._put_grades(task, grades)
+
+    def solutions(self, task: int) -> list[Solution]:
+        rows = self._db.execute(
+            "SELECT steps, finished, prefixes FROM solutions WHERE task = ? ORDER BY number", (task,)
+        )
+        return [
+            Solution([Step(*step) for step in json.loads(steps)], bool(finished), json.loads(prefixes))
+            for steps, finished, prefixes in rows
+        ]
+
+    def grades(self, task: int) -> Grades:
+        query = "SELECT status, answer, detail FROM solution_verdicts WHERE task = ? ORDER BY number"
+        verdicts = [Verdict(Status(status), *rest) for status, *rest in self._db.execute(query, (task,))]
+        rollouts: dict[int, dict[int, Status]] = defaultdict(dict)
+        query = "SELECT prefix, sample, status FROM rollout_verdicts WHERE task = ?"
+        for prefix, sample, status in self._db.execute(query, (task,)):
+            rollouts[prefix][sample] = Status(status)
+        return Grades(verdicts, rollouts)
+
+    def _put_task(self, position: int, task: Task) -> None:
+        row = json.dumps(task.row, default=str)
+        stored = self._one("SELECT max(row) FROM tasks WHERE position = ?", position)
+        if row == stored:
+            return
+        if stored and _identity(parse_task(json.loads(stored))) != _identity(task):
+            raise UsageError(
+                f"task {task.id!r} (number {position + 1} in --tasks) is not the task that this run holds "
+                "in its place; use another --out"
+            )
+        # A corrected reference is graded afresh, from the stored generations.
+        self._db.execute("INSERT OR REPLACE INTO tasks (position, row) VALUES (?, ?)", (position, row))
+
+    def _put_grades(self, task: int, grades: Grades) -> None:
+        self._db.execute("DELETE FROM solution_verdicts WHERE task = ?", (task,))
+        self._db.execute("DELETE FROM rollout_verdicts WHERE task = ?", (task,))
+        self._db.executemany(
+            "INSERT INTO solution_verdicts VALUES (?, ?, ?, ?, ?)",
+            [(task, i, v.status.value, v.answer, v.detail) for i, v in enumerate(grades.solutions)],
+        )
+        self._db.executemany(
+            "INSERT INTO rollout_verdicts VALUES (?, ?, ?, ?)",
+            [
+                (task, prefix, sample, status.value)
+                for prefix, statuses in grades.rollouts.items()
+                for sample, status in statuses.items()
+            ],
+        )
+
+    def _one(self, query: str, *parameters: Any) -> Any:
+        return self._db.execute(query, parameters).fetchone()[0]
+
+    def _meta(self, name: str, default: Any) -> Any:
+        value = self._one("SELECT max(value) FROM meta WHERE name = ?", name)
+        return default if value is None else json.loads(value)
+
+    def _set_meta(self, name: str, value: Any) -> None:
+        self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, json.dumps(value)))
+
+
+def _identity(task: Task) -> tuple[object, ...]:
+    return task.problem, task.messages, task.responses, task.steps

@@ -1,0 +1,99 @@
+"""One task's way through the model: solutions, then rollouts from each of their steps."""
+
+import asyncio
+from collections.abc import Callable
+from typing import NamedTuple
+
+from prm_factory.engines.base import Tokens
+from prm_factory.errors import PromptTooLong
+from prm_factory.runs.generator import Generator
+from prm_factory.runs.settings import Settings
+from prm_factory.runs.store import Solution, Store
+from prm_factory.valuation.prefixes import Prefix
+from prm_factory.valuation.steps import Step, given_steps, split_steps, step_ends
+from prm_tasks import Message, Task
+
+_SAMPLING_SHARE = 0.2  # of a task's work, roughly; only the progress bar uses it
+_LEAST_ROOM = 32  # tokens; a prefix with less after it would only give cut-off rollouts
+
+
+class _Draft(NamedTuple):
+    solution: Solution
+    tokens: Tokens
+
+
+def messages_for(task: Task, settings: Settings) -> list[Message]:
+    content = f"{task.problem}\n\n{settings.instruction}" if settings.instruction else task.problem
+    return task.messages or [{"role": "user", "content": content}]
+
+
+def needs_model(task: Task, settings: Settings) -> bool:
+    return settings.k > 0 or not task.brings_solutions
+
+
+def given_solutions(task: Task, settings: Settings) -> list[Solution]:
+    if task.steps:
+        return [_unvalued(given_steps(task.steps, settings.separator), task.finished)]
+    return [_split(response, task.finished, settings) for response in task.responses]
+
+
+async def value_task(
+    task: Task, settings: Settings, generator: Generator, store: Store, advance: Callable[[float], None]
+) -> list[Solution]:
+    """Store all the rollouts that the task needs. `advance` hears of each share of the task that gets done."""
+    codec = generator.codec
+    root = Prefix(codec.prompt(messages_for(task, settings)), "")
+
+    def fits(prefix: Prefix) -> bool:
+        return generator.room_after(prefix) >= min(_LEAST_ROOM, settings.max_tokens)
+
+    if not fits(root):
+        raise PromptTooLong(
+            f"the prompt is too long: {len(root.tokens)} tokens, in a context of {generator.engine.context_length}"
+        )
+    share = 1.0
+    if task.brings_solutions:
+        drafts = [_Draft(given, codec.continuation(given.text)) for given in given_solutions(task, settings)]
+    else:
+        # The solutions are the first of the bare prompt's rollouts, which give the problem's pass rate.
+        root_id = await generator.fill(root, max(settings.n, settings.k), keep_tokens=True)
+        share -= _SAMPLING_SHARE
+        advance(_SAMPLING_SHARE)
+        samples = store.generations(root_id, settings.n)
+        drafts = [_Draft(_split(sample.text, sample.finished, settings), sample.tokens) for sample in samples]
+    if not settings.k:
+        return [draft.solution for draft in drafts]
+
+    def chain(draft: _Draft) -> list[Prefix]:
+        cuts = [
+            codec.cut(root.tokens, draft.tokens, draft.solution.text, *end) for end in step_ends(draft.solution.steps)
+        ]
+        return [root, *(Prefix(root.tokens + tokens, text) for tokens, text in cuts)]
+
+    chains = [chain(draft) for draft in drafts]
+    prefixes = dict.fromkeys(prefix for prefixes in chains for prefix in prefixes if fits(prefix))
+    ids: dict[Prefix, int] = {}
+
+    async def roll_out(prefix: Prefix) -> None:
+        try:
+            ids[prefix] = await generator.fill(prefix, settings.k, keep_tokens=prefix == root)
+        except* PromptTooLong:  # a server that did not state its limit; a late step just goes without rollouts
+            if prefix == root:
+                raise
+        advance(share / len(prefixes))
+
+    async with asyncio.TaskGroup() as group:
+        for prefix in prefixes:
+            group.create_task(roll_out(prefix))
+    return [
+        draft.solution._replace(prefixes=[ids.get(prefix) for prefix in prefixes])
+        for draft, prefixes in zip(drafts, chains, strict=True)
+    ]
+
+
+def _split(text: str, finished: bool, settings: Settings) -> Solution:
+    return _unvalued(split_steps(text, settings.max_steps, settings.separator), finished)
+
+
+def _unvalued(steps: list[Step], finished: bool) -> Solution:
+    return Solution(steps, finished, [None] * len(steps))

@@ -1,0 +1,101 @@
+"""Rules that turn rollout counts into step labels."""
+
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from prm_factory.valuation.change_point import Floats, posterior
+
+_SURE = 0.8
+
+
+class Label(StrEnum):
+    CORRECT = "correct"
+    INCORRECT = "incorrect"
+    UNCERTAIN = "uncertain"
+
+
+class Counts(NamedTuple):
+    """The outcomes of one prefix's rollouts."""
+
+    successes: int = 0
+    failures: int = 0
+    cut_off: int = 0
+    unchecked: int = 0  # finished, but the verifier could not decide
+
+    @property
+    def rollouts(self) -> int:
+        return sum(self)
+
+    @property
+    def unknown(self) -> int:
+        return self.cut_off + self.unchecked
+
+    @property
+    def value(self) -> float | None:
+        return self.successes / self.rollouts if self.rollouts else None
+
+
+class Labels(NamedTuple):
+    steps: list[Label]
+    first_error: int | None  # counted from 1; None when there is none or its place is not known
+
+
+# `counts` holds the bare problem's rollouts and then each step's but the last, so it is as long as the steps.
+Rule = Callable[[Sequence[Counts], bool | None], Labels]
+
+_BY_VERDICT = {True: Label.CORRECT, False: Label.INCORRECT, None: Label.UNCERTAIN}
+
+
+def label_by_drop(counts: Sequence[Counts], passed: bool | None) -> Labels:
+    """A step is incorrect where the value has dropped, under every reading of the unknown rollouts."""
+    successes = _readings(counts)
+    chances = posterior(successes, np.array([count.rollouts for count in counts]) - successes, passed)
+    least, most = chances.broken.min(0), chances.broken.max(0)
+    labels = []
+    solved = counts[0].successes > 0  # without a success so far there is nothing to drop from
+    for step, count in enumerate(counts[1:]):
+        if count.rollouts and solved and least[step] >= _SURE:
+            labels.append(Label.INCORRECT)
+        elif count.successes and most[step] <= 1 - _SURE:
+            labels.append(Label.CORRECT)
+        else:
+            labels.append(Label.UNCERTAIN)
+        solved |= count.successes > 0
+    # When every rollout fails, the reference is as suspect as the solution.
+    never_solved = counts[0].rollouts > 0 and not solved and not passed
+    labels.append(Label.UNCERTAIN if never_solved else _BY_VERDICT[passed])
+    if Label.INCORRECT not in labels:
+        return Labels(labels, None)
+    first = labels.index(Label.INCORRECT)
+    located = all(label is Label.CORRECT for label in labels[:first]) or chances.first_error[:, first].min() > 0.6
+    return Labels(labels, first + 1 if located else None)
+
+
+def label_by_any(counts: Sequence[Counts], passed: bool | None) -> Labels:
+    """Math-Shepherd's hard estimate: a step is correct when any rollout from it succeeds."""
+    verdicts = [
+        True if count.successes else False if count.failures and not count.unknown else None for count in counts
+    ]
+    labels = [_BY_VERDICT[verdict] for verdict in (*verdicts[1:], passed)]
+    doubted = [number for number, label in enumerate(labels, 1) if label is not Label.CORRECT]
+    return Labels(labels, doubted[0] if doubted and labels[doubted[0] - 1] is Label.INCORRECT else None)
+
+
+RULES: dict[str, Rule] = {"drop": label_by_drop, "any": label_by_any}
+
+
+def _readings(counts: Sequence[Counts]) -> Floats:
+    """Successes by [reading, prefix].
+
+    A drop is steepest when the unknown rollouts succeed before some step and fail from there on, and flattest
+    the other way round. A lone dip or peak is the extreme for a step that is later repaired.
+    """
+    known = np.array([[count.successes for count in counts]], dtype=float)
+    unknown = np.array([count.unknown for count in counts])
+    if not unknown.any():
+        return known
+    succeed = np.vstack([np.tri(len(counts)), np.eye(len(counts))])
+    return np.asarray(known + np.vstack([succeed, 1 - succeed]) * unknown)

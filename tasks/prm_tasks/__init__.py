@@ -1,0 +1,35 @@
+"""Task types and the readers of task files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from prm_tasks.errors import TaskError
+from prm_tasks.rows import read_rows
+from prm_tasks.task import Message, Task, parse_task
+
+__all__ = ["STARTER_TASKS", "Message", "Task", "TaskError", "parse_task", "read_tasks"]
+
+STARTER_TASKS = Path(__file__).with_name("starter.jsonl")
+
+
+def read_tasks(
+    source: str | Path, *, needs: str = "problem", subset: str | None = None, split: str | None = None
+) -> Iterator[Task]:
+    """Stream the tasks of a file or a Hugging Face data set.
+
+    `needs` is the part that each row must have beside its reference: "problem" or "response".
+    A fault raises `TaskError`, naming the source, the line and the field.
+    """
+    position = -1
+    try:
+        for position, (place, row) in enumerate(read_rows(source, subset, split)):
+            try:
+                task = parse_task(row, position)
+                task.require(needs)
+            except TaskError as error:
+                raise TaskError(f"{place}: {error}") from None
+            yield task
+    except TaskError as error:
+        raise TaskError(f"{source}: {error}") from None
+    if position < 0:
+        raise TaskError(f"{source}: holds no tasks")

@@ -1,0 +1,2 @@
+class TaskError(ValueError):
+    """A task source or one of its rows cannot be read."""

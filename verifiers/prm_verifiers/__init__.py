@@ -1,0 +1,17 @@
+"""Verifiers: a task and a response in, a verdict out."""
+
+from prm_tasks import Task
+from prm_verifiers.math import reference_fault, verify_math
+from prm_verifiers.verdict import Status, Verdict
+
+__all__ = ["Status", "Verdict", "unverifiable", "verify", "verify_math"]
+
+
+def verify(task: Task, response: str, *, finished: bool = True) -> Verdict:
+    """Judge one response. Pass `finished=False` when a token limit cut it off."""
+    return verify_math(task.answer or task.solution, response, finished=finished)
+
+
+def unverifiable(task: Task) -> str | None:
+    """Why no response to this task can be judged, or None."""
+    return reference_fault(task.answer or task.solution)
