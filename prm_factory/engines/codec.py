@@ -13,18 +13,19 @@ from prm_tasks import Message
 # Without a template nothing tells a model to stop, and it goes on to invent the next problem.
 _PLAIN_STOPS = ("\nProblem:", "\nQuestion:")
 _PLAIN_TURNS = {"user": "Problem: {}\n\n", "assistant": "Solution:\n{}\n\n"}
+_TEMPLATE_CLOCK = re.compile(r"""strftime_now\((["'])(.*?)\1\)""")
 _CONTEXT_TOKENS = 4
 
 
 class Codec:
     def __init__(self, tokenizer: Any, stop_tokens: frozenset[int], chat: bool, today: date) -> None:
         self._tokenizer = tokenizer
-        self._chat = chat and bool(tokenizer.chat_template)
-        self._today = today
+        template = tokenizer.get_chat_template() if chat and tokenizer.chat_template else ""
+        self._template = _TEMPLATE_CLOCK.sub(lambda call: repr(today.strftime(call[2])), template)
         specials = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         self._special_text = re.compile("|".join(map(re.escape, specials)) or "(?!)")
         self.stop_tokens = stop_tokens
-        self.stop_texts: tuple[str, ...] = () if self._chat else _PLAIN_STOPS
+        self.stop_texts: tuple[str, ...] = () if self._template else _PLAIN_STOPS
         self.context_length: int = tokenizer.model_max_length
 
     @classmethod
@@ -54,14 +55,14 @@ class Codec:
 
     def prompt(self, messages: list[Message]) -> Tokens:
         """The conversation, up to the first token of the assistant's turn."""
-        if not self._chat:
+        if not self._template:
             turns = [_PLAIN_TURNS.get(turn["role"], "{}\n\n").format(turn["content"]) for turn in messages]
             text = "".join(turns) + "Solution:\n"
             return tuple(self._tokenizer.encode(text, split_special_tokens=True, verbose=False))
         # Control tokens spelled in a message pass through the template behind a noncharacter.
         masked = [{**turn, "content": self._special_text.sub(_mask, turn["content"])} for turn in messages]
         rendered = self._tokenizer.apply_chat_template(
-            masked, add_generation_prompt=True, tokenize=False, strftime_now=self._today.strftime
+            masked, add_generation_prompt=True, tokenize=False, chat_template=self._template
         )
         tokens: list[int] = []
         for index, part in enumerate(re.split("\ufdd0((?:[0-9a-f]{2})+)\ufdd0", rendered)):

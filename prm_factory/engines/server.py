@@ -8,7 +8,14 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 import aiohttp
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt, wait_exponential_jitter
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_exponential,
+    wait_random,
+)
 
 from prm_factory.engines.base import Completion, Deliver, Engine, Request, Tokens
 from prm_factory.engines.codec import Codec
@@ -19,7 +26,7 @@ _KEY_VARIABLES = ("PRM_FACTORY_API_KEY", "OPENAI_API_KEY")
 _MOST_SAMPLES_A_REQUEST = 64
 _FINISHED = {"stop": True, "eos": True, "eos_token": True, "stop_sequence": True, "length": False, "repetition": False}
 _TOO_LONG = re.compile(r"context (length|size|window)|maximum model length|(prompt|input)\b.{0,40}too long", re.I)
-_BACK_OFF = wait_exponential_jitter(0.5, max=30, jitter=0.5)
+_BACK_OFF = wait_exponential(0.5, max=30) + wait_random(0, 0.5)
 _LONGEST_RETRY_AFTER = 120
 
 

@@ -22,6 +22,7 @@ for _name, _value in _ENVIRONMENT.items():
 
 from vllm import AsyncEngineArgs, SamplingParams  # noqa: E402
 from vllm.inputs.engine import tokens_input  # noqa: E402
+from vllm.platforms import current_platform  # noqa: E402
 from vllm.sampling_params import RequestOutputKind  # noqa: E402
 from vllm.v1.engine.async_llm import AsyncLLM  # noqa: E402
 from vllm.v1.engine.exceptions import EngineDeadError, EngineGenerateError  # noqa: E402
@@ -32,6 +33,8 @@ class VllmEngine(Engine):
         """`tuning` goes to vLLM's `AsyncEngineArgs`."""
         if options.cache_gib:
             tuning["kv_cache_memory_bytes"] = int(options.cache_gib * 2**30)
+        if current_platform.is_cpu():  # that backend crashes when a seeded request's prompt is split
+            tuning["enable_chunked_prefill"] = False
         try:
             self._llm = AsyncLLM.from_engine_args(
                 AsyncEngineArgs(

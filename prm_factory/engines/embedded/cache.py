@@ -31,6 +31,11 @@ class Trunk:
     tokens: Tokens
     states: Tensor  # [layer, keys or values, 1, kv head, token, head size]
 
+    def overlap(self, tokens: Tokens) -> int:
+        """How many leading tokens are the same."""
+        shorter = min(len(self.tokens), len(tokens))
+        return next((index for index in range(shorter) if self.tokens[index] != tokens[index]), shorter)
+
 
 class PagePool:
     """Fixed-size pages, so that tails of any lengths share one allocation.

@@ -19,7 +19,7 @@ class PlainDecoder:
         self._model, self._batch_size = model, batch_size
         self._batches: deque[Iterator[Ended]] = deque()
         accepted = signature(model.forward).parameters
-        self._cache_name = "cache_params" if "cache_params" in accepted else "past_key_values"
+        self._cache_name = next((name for name in ("cache", "cache_params") if name in accepted), "past_key_values")
         self._options = {"logits_to_keep": 1} if "logits_to_keep" in accepted else {}
 
     @property

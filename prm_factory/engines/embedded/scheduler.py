@@ -3,7 +3,6 @@
 from collections import defaultdict, deque
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from os.path import commonprefix
 
 import torch
 
@@ -126,7 +125,7 @@ class Scheduler:
 
     def _trunk_for(self, tokens: Tokens, must: bool) -> Trunk | None:
         """Reuse, extend or branch off the trunk that is most like `tokens`. None when memory is short."""
-        overlaps = {trunk: len(commonprefix([trunk.tokens, tokens])) for trunk in self._running}
+        overlaps = {trunk: trunk.overlap(tokens) for trunk in self._running}
         donor = max(overlaps, key=lambda trunk: (overlaps[trunk], -len(trunk.tokens)), default=None)
         reused = overlaps[donor] if donor else 0
         if donor and reused == len(tokens):
