@@ -1,16 +1,17 @@
 """Tokens a second on step valuation: the torch engine beside vLLM and transformers' `generate`.
 
-The workload is the four step prefixes of one GSM8K solution, with k rollouts from each. Every contender runs
-in a process of its own, after a warm-up on another problem, and is timed from first request to last token.
+The workload is the four step prefixes of one GSM8K solution, with k rollouts from each, and then those of
+several solutions at once. Every contender runs in a process of its own, after a warm-up on another problem, and
+is timed from first request to last token.
 """
 
 import argparse
 import asyncio
-import json
 import re
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from itertools import islice
 
 from prm_factory.engines.base import Request, Sampling
@@ -32,14 +33,14 @@ CONTENDERS = ["torch engine", *VLLM_TUNING, "transformers generate"]
 
 
 def workloads(args, codec):
-    """The warm-up's requests and the timed ones."""
+    """Each problem's requests."""
     sampling = Sampling(0.8, 1.0, 0, args.max_tokens, codec.stop_tokens)
     suitable = (task for task in read_tasks(args.gsm8k) if task.answer.count("\n") == STEPS + 1)
-    for task, k in zip(islice(suitable, 2), (2, args.k), strict=True):
+    for task in suitable:
         prompt = codec.prompt(messages_for(task, Settings()))
         lines = re.sub("<<.*?>>", "", task.answer).splitlines(keepends=True)
         prefixes = [Prefix(prompt + codec.encode("".join(lines[:n])), "") for n in range(1, STEPS + 1)]
-        yield [Request(p.tokens, {i: p.seed(0, i) for i in range(k)}, sampling) for p in prefixes]
+        yield [Request(p.tokens, {i: p.seed(0, i) for i in range(args.k)}, sampling) for p in prefixes]
 
 
 def generate_sampler(args):
@@ -83,13 +84,19 @@ async def measure(args):
         return sum(len(completion.tokens) for completion in completions)
 
     sample = engine_sample if engine else generate_sampler(args)
-    for requests in workloads(args, codec):
+
+    async def speed(requests):
         start = time.perf_counter()
         tokens = sum(await asyncio.gather(*map(sample, requests)))
-        seconds = time.perf_counter() - start
+        return f"{tokens / (time.perf_counter() - start):.0f}"
+
+    warm_up, single, *several = islice(workloads(args, codec), 2 + args.problems)
+    await speed(warm_up if engine else [replace(warm_up[0], seeds={0: 0})])
+    # `generate` takes one prefix at a time, so more problems would only repeat its figure.
+    speeds = [await speed(single), await speed([r for requests in several for r in requests]) if engine else "-"]
     if engine:
         await engine.close()
-    print(json.dumps({"tokens": tokens, "seconds": seconds, "prefixes": [len(r.prompt) for r in requests]}))
+    print(f"| {args.only} | {' | '.join(speeds)} |")
 
 
 def main():
@@ -98,6 +105,7 @@ def main():
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--dtype", default="bfloat16")
     parser.add_argument("--k", type=int, default=64)
+    parser.add_argument("--problems", type=int, default=3)
     parser.add_argument("--max-tokens", type=int, default=128)
     parser.add_argument("--vllm-python", default=sys.executable, help="an interpreter that has vLLM")
     parser.add_argument("--only", choices=CONTENDERS, help="time one contender in this process")
@@ -105,13 +113,11 @@ def main():
     if args.only:
         asyncio.run(measure(args))
         return
-    print("| engine | tokens | seconds | tokens/s |\n| --- | --- | --- | --- |")
+    print(f"| engine | tokens/s, 1 problem | tokens/s, {args.problems} problems |\n| --- | --- | --- |")
     for name in CONTENDERS:
         python = args.vllm_python if name in VLLM_TUNING else sys.executable
         run = subprocess.run([python, *sys.argv, "--only", name], stdout=subprocess.PIPE, text=True, check=True)
-        tokens, seconds, prefixes = json.loads(run.stdout.splitlines()[-1]).values()
-        print(f"| {name} | {tokens:,} | {seconds:.1f} | {tokens / seconds:.0f} |", flush=True)
-    print(f"\nprefix lengths: {prefixes}")
+        print(run.stdout.splitlines()[-1], flush=True)
 
 
 if __name__ == "__main__":

@@ -53,7 +53,8 @@ def vllm_server():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     flags = f"--host 127.0.0.1 --port {port} --dtype float32 --max-model-len 512 --enforce-eager"
-    with subprocess.Popen([sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", MODEL, *flags.split()]) as child:
+    flags += f" --no-enable-chunked-prefill --model {MODEL}"
+    with subprocess.Popen([sys.executable, "-m", "vllm.entrypoints.openai.api_server", *flags.split()]) as child:
         try:
             for _ in range(600):
                 with socket.socket() as probe:

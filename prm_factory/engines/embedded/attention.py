@@ -27,11 +27,11 @@ class PrefillAttention:
         self._states, self._start = states[..., :end, :], start
         self._visible = torch.ones(end - start, end, dtype=torch.bool, device=states.device).tril(start)
 
-    def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+    def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         keys, values = self._states[layer]
-        keys[:, :, self._start :], values[:, :, self._start :] = key, value
-        output = scaled_dot_product_attention(query, keys, values, self._visible, scale=scale, enable_gqa=True)
-        return output.transpose(1, 2)
+        keys[0, :, self._start :], values[0, :, self._start :] = key.transpose(0, 1), value.transpose(0, 1)
+        output = scaled_dot_product_attention(query.transpose(0, 1)[None], keys, values, self._visible, enable_gqa=True)
+        return output[0].transpose(0, 1)
 
 
 class DecodeAttention:
@@ -51,15 +51,15 @@ class DecodeAttention:
         ]
         self._plan_tails(contexts)
 
-    def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        query, key, value = (states[0].transpose(0, 1) for states in (query, key, value))  # [row, head, size]
+    def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         size = self._shape.head_size
+        scale = size**-0.5
         keys, values = self._pool.keys[layer], self._pool.values[layer]
         keys[self._last_pages, :, :, self._last_slots] = key.float()
         values[self._last_pages, :, self._last_slots] = value
         trunk_output, trunk_mass = self._attend_trunks(layer, query, scale)
 
-        bag_queries = (query.reshape(-1, size).float() * scale).index_select(0, self._owners)
+        bag_queries = query.to(torch.float32, copy=True).mul_(scale).reshape(-1, size).index_select(0, self._owners)
         scores = embedding_bag(self._key_rows, keys.view(-1, PAGE), mode="sum", per_sample_weights=bag_queries)
         scores += self._unused_slots
         peak = trunk_mass.scatter_reduce(0, self._owners, scores.amax(1), "amax")
@@ -74,8 +74,8 @@ class DecodeAttention:
             mode="sum",
             per_sample_weights=weights.view(-1).to(values.dtype),
         )
-        output = torch.addcmul(tail_output, trunk_output, trunk_weight[:, None]).div_(total[:, None])
-        return output.to(query.dtype).view(1, -1, self._shape.heads, size)
+        output = trunk_output.float().mul_(trunk_weight[:, None]).add_(tail_output).div_(total[:, None])
+        return output.to(query.dtype).view(query.shape)
 
     def _plan_trunk(self, trunk: Trunk, lengths: list[int]) -> tuple[int, Tensor, Tensor | None]:
         longest, mask = max(lengths), None

@@ -1,43 +1,34 @@
 """A transformers model whose attention reads trunks and pages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AttentionInterface
 
 from prm_factory.engines.base import Tokens
 from prm_factory.engines.embedded.attention import Context, DecodeAttention, PrefillAttention
 from prm_factory.engines.embedded.cache import PagePool, Shape, Trunk
-from prm_factory.engines.embedded.packing import pack
+from prm_factory.engines.embedded.layers import Attend, Layer, Norm, Projection
 
 _ARCHITECTURES = {"llama", "mistral", "qwen2", "qwen3"}
 _PREFILL_CHUNK = 512
-_ATTENTION_NAME = "prm_factory_shared_prefix"
-
-
-def _attention(
-    module: Any, query: Tensor, key: Tensor, value: Tensor, _: Any, *, scaling: float, attend: Any, **__: Any
-) -> tuple[Tensor, None]:
-    return attend(module.layer_idx, query, key, value, scaling), None
-
-
-AttentionInterface.register(_ATTENTION_NAME, _attention)
 
 
 def can_share_prefixes(config: Any) -> bool:
     """Every layer must see the whole past, and a position's rotation must not depend on the sequence's length."""
     return (
         config.model_type in _ARCHITECTURES
+        and config.hidden_act == "silu"
         and getattr(config, "sliding_window", None) is None
         and config.rope_parameters["rope_type"] not in ("dynamic", "longrope")
     )
 
 
 class SharedPrefixModel:
+    @torch.no_grad()
     def __init__(self, model: Any) -> None:
-        """Takes `model` over: its attention and linear layers are replaced."""
+        """Takes `model`'s layers out of it one by one, so that the weights are never held twice."""
         config = model.config
         self.shape = Shape(
             config.num_hidden_layers,
@@ -47,9 +38,12 @@ class SharedPrefixModel:
             model.dtype,
             model.device,
         )
-        model.set_attn_implementation(_ATTENTION_NAME)
-        pack(model)
-        self._model = model
+        body = model.model
+        self._embed, self._rotary = body.embed_tokens, body.rotary_emb
+        self._layers = [
+            Layer(body.layers.pop(0), self.shape.heads, self.shape.kv_heads) for _ in range(len(body.layers))
+        ]
+        self._norm, self._head = Norm(body.norm), Projection(model.lm_head)
 
     def prefill(self, tokens: Tokens, donor: Trunk | None = None, reused: int = 0) -> Trunk:
         """A trunk for `tokens`, the first `reused` of which are copied from `donor`."""
@@ -67,10 +61,13 @@ class SharedPrefixModel:
         """Feed one token to each row, and return the rows' next logits."""
         positions = [context.shared + context.own - 1 for context in contexts]
         hidden = self._forward(tokens, positions, DecodeAttention(self.shape, pool, contexts))
-        logits: Tensor = self._model.lm_head(hidden[0])
-        return logits
+        return self._head(self._norm(hidden))
 
-    def _forward(self, tokens: Sequence[int], positions: Sequence[int], attend: Callable[..., Tensor]) -> Any:
-        input_ids, position_ids = torch.tensor([[tokens], [positions]], device=self.shape.device)
-        output = self._model.model(input_ids=input_ids, position_ids=position_ids, use_cache=False, attend=attend)
-        return output.last_hidden_state
+    def _forward(self, tokens: Sequence[int], positions: Sequence[int], attend: Attend) -> Tensor:
+        token_ids, position_ids = torch.tensor([tokens, positions], device=self.shape.device)
+        hidden: Tensor = self._embed(token_ids)
+        cos, sin = (angles[0, :, None] for angles in self._rotary(hidden, position_ids[None]))
+        sin[..., : self.shape.head_size // 2] *= -1  # the sign that goes with swapping a head's halves
+        for layer in self._layers:
+            layer(hidden, cos, sin, attend)
+        return hidden

@@ -1,5 +1,7 @@
 """Turn logits into tokens, with one random number for each sample's draw."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -7,6 +9,7 @@ from torch.nn.functional import pad
 from prm_factory.engines.base import Sampling
 
 _BLOCK = 256
+_LOG2_E = math.log2(math.e)
 
 
 def draw(logits: Tensor, rows: Tensor, uniforms: Tensor, sampling: Sampling) -> Tensor:
@@ -16,7 +19,10 @@ def draw(logits: Tensor, rows: Tensor, uniforms: Tensor, sampling: Sampling) -> 
     """
     if sampling.temperature == 0:
         return logits.argmax(-1)[rows]
-    weights = _filter(torch.softmax(logits.float() / sampling.temperature, -1), sampling)
+    weights = logits.to(torch.float32, copy=True)
+    weights = _filter(
+        weights.sub_(weights.amax(-1, keepdim=True)).mul_(_LOG2_E / sampling.temperature).exp2_(), sampling
+    )
     if short := -weights.shape[1] % _BLOCK:
         weights = pad(weights, (0, short))
     # Finding the block first avoids a running sum over the whole vocabulary, which does not vectorise.

@@ -15,7 +15,7 @@ from prm_factory.engines.embedded.sampler import draw
 
 _TRUNK_SHARE = 0.25  # of the memory budget
 _IDLE_TRUNKS = 16  # kept because a solution's steps arrive just after the problem's own samples end
-_SAMPLER_ROWS = 16  # rows of logits that stay in a CPU's cache from one pass to the next
+_SAMPLER_ROWS = 8  # rows of logits that stay in a CPU's cache from one pass to the next
 
 
 @dataclass(eq=False, slots=True)
