@@ -13,6 +13,7 @@ from prm_factory.runs.settings import Settings
 STARTER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 STARTER_MAX_TOKENS = 256
 
+_SOURCES = "a JSONL, JSON, CSV or Parquet file, or a Hugging Face data set"
 _RULES = ("drop", "any")
 _Config = TypeVar("_Config", Settings, EngineOptions)
 
@@ -25,6 +26,9 @@ def build_parser() -> ArgumentParser:
         return commands.add_parser(name, help=job, description=job, allow_abbrev=False)
 
     _add_rollout(command("rollout", "sample solutions and label their steps by Monte Carlo rollouts"))
+
+    verify = command("verify", "print a verdict for each row's response, as JSON lines in input order")
+    _add_source(verify, True, f"{_SOURCES}; each row has a reference and a response")
 
     regrade = command("regrade", "verify and label a stored run again, without a model")
     regrade.add_argument("folder", type=Path, metavar="DIR", help="the run folder")
@@ -46,9 +50,7 @@ def _add_source(parser: ArgumentParser, required: bool, what: str) -> None:
 
 
 def _add_rollout(parser: ArgumentParser) -> None:
-    _add_source(
-        parser, False, "a JSONL, JSON, CSV or Parquet file, or a Hugging Face data set (default: starter tasks)"
-    )
+    _add_source(parser, False, f"{_SOURCES} (default: starter tasks)")
     parser.add_argument("--out", type=Path, metavar="DIR", help="the run folder (default: runs/<name of the tasks>)")
 
     def section(title: str, defaults: object) -> Callable[..., None]:

@@ -10,9 +10,9 @@ _CUT_OFF = Verdict(Status.CUT_OFF, detail="the token limit cut the response off"
 
 
 def grade(store: Store, task: Task, solutions: Sequence[Solution], k: int) -> Grades:
-    def verdict(text: str, finished: bool) -> Verdict:
+    def verdict(text: str, finished: bool | None) -> Verdict:
         # Even with an answer in it, a cut-off text might have gone on to take that answer back.
-        return verify(task, text) if finished else _CUT_OFF
+        return _CUT_OFF if finished is False else verify(task, text, finished=finished)
 
     def rollouts(prefix: int) -> dict[int, Status]:
         start = store.prefix_text(prefix)

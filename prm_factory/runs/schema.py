@@ -31,7 +31,7 @@ MIGRATIONS = [
     CREATE TABLE solutions (
         task INTEGER NOT NULL REFERENCES tasks,
         number INTEGER NOT NULL,
-        finished INTEGER NOT NULL,
+        finished INTEGER,        -- null for a given solution whose row does not say
         steps TEXT NOT NULL,     -- JSON: [text, separator] for each step
         prefixes TEXT NOT NULL,  -- JSON: the valued prefix before each step, or null
         PRIMARY KEY (task, number)

@@ -41,7 +41,7 @@ class Generation(NamedTuple):
 
 class Solution(NamedTuple):
     steps: list[Step]
-    finished: bool
+    finished: bool | None
     prefixes: list[int | None]  # the valued prefix before each step, so the bare prompt comes first
 
     @property
@@ -184,7 +184,11 @@ class Store:
             "SELECT steps, finished, prefixes FROM solutions WHERE task = ? ORDER BY number", (task,)
         )
         return [
-            Solution([Step(*step) for step in json.loads(steps)], bool(finished), json.loads(prefixes))
+            Solution(
+                [Step(*step) for step in json.loads(steps)],
+                None if finished is None else bool(finished),
+                json.loads(prefixes),
+            )
             for steps, finished, prefixes in rows
         ]
 

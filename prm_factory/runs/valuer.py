@@ -91,9 +91,9 @@ async def value_task(
     ]
 
 
-def _split(text: str, finished: bool, settings: Settings) -> Solution:
+def _split(text: str, finished: bool | None, settings: Settings) -> Solution:
     return _unvalued(split_steps(text, settings.max_steps, settings.separator), finished)
 
 
-def _unvalued(steps: list[Step], finished: bool) -> Solution:
+def _unvalued(steps: list[Step], finished: bool | None) -> Solution:
     return Solution(steps, finished, [None] * len(steps))

@@ -25,9 +25,13 @@ class Task:
     solution: str  # a worked solution that holds the reference, used when `answer` is empty
     responses: list[str]
     steps: list[str]
-    finished: bool  # false when the row says that a token limit cut its responses off
+    finished: bool | None  # whether the model or a token limit ended its responses, if the row says
     metadata: dict[str, Any]  # the fields that were not used
     row: dict[str, Any]
+
+    @property
+    def given_texts(self) -> list[str]:
+        return ["\n\n".join(self.steps)] if self.steps else self.responses
 
     @property
     def brings_solutions(self) -> bool:
@@ -59,7 +63,7 @@ def parse_task(row: Any, position: int = 0) -> Task:
         solution=solution,
         responses=_texts(*fields.take("responses")) or _response(fields),
         steps=_texts(*fields.take("steps")),
-        finished=fields.take("finish_reason")[1] != "length",
+        finished={"stop": True, "length": False}.get(str(fields.take("finish_reason")[1])),
         metadata=fields.unused,
         row=row,
     )

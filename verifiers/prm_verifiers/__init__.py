@@ -7,9 +7,9 @@ from prm_verifiers.verdict import Status, Verdict
 __all__ = ["Status", "Verdict", "unverifiable", "verify", "verify_math"]
 
 
-def verify(task: Task, response: str, *, finished: bool = True) -> Verdict:
-    """Judge one response. Pass `finished=False` when a token limit cut it off."""
-    return verify_math(task.answer or task.solution, response, finished=finished)
+def verify(task: Task, response: str, *, finished: bool | None = None) -> Verdict:
+    """Judge one response. `finished` says whether the model ended it (True) or a token limit did (False)."""
+    return verify_math(task.answer or task.solution, response, problem=task.problem, finished=finished)
 
 
 def unverifiable(task: Task) -> str | None:

@@ -1,34 +1,70 @@
-"""The math verifier, for numeric and literal answers."""
+"""The math verifier: find what a response commits to, then decide whether that is the reference."""
 
 import re
-from fractions import Fraction
 
+from prm_verifiers.math import prose
+from prm_verifiers.math.commitment import Commitment, find_commitment
+from prm_verifiers.math.equivalence import equivalent, is_readable, restates, standard_form
+from prm_verifiers.math.limits import LONGEST_ANSWER, LONGEST_RESPONSE, Undecidable, cpu_budget
+from prm_verifiers.math.reference import Reference, read_reference
 from prm_verifiers.verdict import Status, Verdict
 
-_MARKED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})+)\}|(?:####|answer is:?)\s*(.+)", re.I)
-_NUMBER = re.compile(r"-?\d[\d,]*(?:\.\d+)?")
+_TEXT = re.compile(r"\\(?:text(?:bf|it)?|mbox)\s*\{([^{}]*)\}")
 
 
-def _answer(text: str, fallback: str) -> str:
-    marked = _MARKED.findall(text)
-    return "".join(marked[-1]).strip(" .$") if marked else fallback
+def verify_math(reference: str, response: str, *, problem: str = "", finished: bool | None = None) -> Verdict:
+    """Judge a response against a reference answer. Safe to call from any thread, and never raises on text.
 
-
-def _value(answer: str) -> Fraction | str:
-    numbers = _NUMBER.findall(answer)
-    return Fraction(numbers[0].replace(",", "")) if len(numbers) == 1 else answer.replace(" ", "")
+    `finished` is False when a token limit cut the response off, True when the model ended it, and None when
+    that is not known. `problem` helps to tell a closing sentence's result from numbers that it only repeats.
+    """
+    if len(response) > LONGEST_RESPONSE:
+        return Verdict(Status.UNDECIDED, detail=f"the response has more than {LONGEST_RESPONSE:,} characters")
+    with cpu_budget():
+        expected = read_reference(reference)
+        commitment = find_commitment(response, problem, finished, expected.is_words)
+        verdict = _judge(expected, commitment, problem) if commitment else _NO_ANSWER
+    if expected.fault and not verdict.passed:
+        return Verdict(Status.BAD_REFERENCE, verdict.answer, expected.fault)
+    if finished is False and not (verdict.passed and commitment and commitment.closed):
+        return Verdict(Status.CUT_OFF, verdict.answer, "a token limit cut the response off")
+    return verdict
 
 
 def reference_fault(reference: str) -> str | None:
-    return None if reference.strip() else "the reference is empty"
+    return read_reference(reference).fault
 
 
-def verify_math(reference: str, response: str, *, finished: bool = True) -> Verdict:
-    if not finished:
-        return Verdict(Status.CUT_OFF)
-    closing = _NUMBER.findall(response.strip().rpartition("\n")[2])
-    answer = _answer(response, closing[-1] if closing else "")
-    if not answer:
-        return Verdict(Status.NO_ANSWER)
-    same = _value(answer) == _value(_answer(reference, reference))
-    return Verdict(Status.PASSED if same else Status.WRONG_ANSWER, answer)
+_NO_ANSWER = Verdict(Status.NO_ANSWER, detail="the response commits to no answer")
+
+
+def _judge(expected: Reference, commitment: Commitment, problem: str) -> Verdict:
+    shown = ", ".join(commitment.answers)
+    try:
+        if _is_right(expected, commitment, problem):
+            return Verdict(Status.PASSED, shown)
+        if len(commitment.parts) > 1 and _is_right(expected, Commitment([parts := ", ".join(commitment.parts)]), ""):
+            return Verdict(Status.PASSED, parts)
+    except Undecidable as error:
+        return Verdict(Status.UNDECIDED, shown, str(error))
+    return Verdict(Status.WRONG_ANSWER, shown, f"expected {expected.text[:200]}")
+
+
+def _is_right(expected: Reference, commitment: Commitment, problem: str) -> bool:
+    answers, ambiguous = commitment.answers, commitment.ambiguous
+    if len(answers) == 1 and not (expected.is_words or expected.fault) and _is_phrase(answers[0]):
+        inner = prose.result_of(_TEXT.sub(r" \1 ", answers[0]), problem)
+        answers, ambiguous = inner if inner.answers else (answers, False)
+    if not ambiguous and not all(restates(answers[0], other) for other in answers[1:]):
+        answers = [", ".join(answers)]
+    right = any(equivalent(expected.text, answer) for answer in answers)
+    if right and ambiguous:
+        raise Undecidable("the sentence has several values, and does not say which is the answer")
+    return right
+
+
+def _is_phrase(answer: str) -> bool:
+    """A box or tag may hold a whole sentence: "the maximum is 5"."""
+    if answer.isdigit() or len(answer) > LONGEST_ANSWER:
+        return False
+    return standard_form(answer).count("‹") > 1 and not is_readable(answer)

@@ -1,0 +1,178 @@
+"""Find the answer that a response commits to. The reference's value plays no part in this."""
+
+import re
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from prm_verifiers.math import prose
+from prm_verifiers.math.boxes import Box, find_boxes, last_group, since_last_correction, without_denied
+from prm_verifiers.math.prose import Result
+
+_MOST_MARKERS = 8
+_LONGEST_BARE_ANSWER = 200
+_WINDOW = 3000  # characters that are read after a marker, or at the end of a response
+_MARKER = re.compile(
+    r"""(?P<tag><answer>)
+    | (?P<json>["'](?:final[_ ]?)?answer["']\s*:\s*)
+    | (?P<hashes>\#\#\#\#[ \t]*(?=[-−$\\\d(.]|[^\n]{1,40}\s*\Z)(?![\d.]+[ ]+[*A-Z][^\n]*\n|[^\n]{0,12}answer)|^A:(?=[^\n]+\s*\Z))
+    | answers?(?:[ ]to[ ][^.\n]{1,60}?)?[*_]*(?:,?[ ](?:therefore|then|thus),?)?
+      (?:[ ](?:is|are|(?:would|should|must|will)[ ]be|equals)\b(?!n)[*_ ]*:?|[ ]?[:：=]|(?<=final[ ]answer)[*_ ]*\n)
+    | 答案?[*]*(?:应该?|就)?[是为：:][：:]?|故选[：:]?""",
+    re.I | re.M | re.X,
+)
+_JSON_VALUE = re.compile(r""""((?:[^"\\]|\\.)*+)"|'([^'\n]*)'|\[([^\n{}]*)\]|(-?[\d.][\d.eE+-]*)\s*[,}]""", re.S)
+_SUPPOSING = re.compile(
+    r"\b(?:if|whether|suppose|assuming|wrong|incorrect|(?:not|n't) (?:think|sure|believe))\b[^.,\n]{0,20}$", re.I
+)
+_COMMENT = re.compile(
+    r"\W*(?:(?:indeed|also|thus|therefore) )?(?:correct|right|unique|valid|verified|confirmed|consistent|reasonable|"
+    r"given|shown|boxed|in|an?|the same|as|based|rounded|expressed|simplified|already|independent|positive)\b",
+    re.I,
+)
+_RETRACTION = re.compile(
+    r"[^\n]{0,40}?(?:^\W*|\b(?:that|this|which|it)(?: answer| result| value)? ?)(?:is|['’]s|was|seems|must be|looks) "
+    r"(?:clearly |actually )?(?:wrong|incorrect|a mistake|not (?:right|correct|the (?:\w+ )?answer))",
+    re.I,
+)
+_SECOND_GUESS = re.compile(
+    r"(?:\\[)\]]|[\s$*.,;(])*(?:but |although |though )?(?:or\b|maybe|perhaps|possibly|alternatively|it (?:could|might|may) (?:also )?be|或)",
+    re.I,
+)
+_NO_CONCLUSION = re.compile(
+    r"^\W*(?:next|let['’]?s|let us|let me|wait|hmm|suppose|assume|try|check|please|sorry)\b|\?\W*$|"
+    r"\b(?:we (?:still |now |first |then )?(?:need|have) to|cannot be (?:determined|found|solved|computed|calculated)|unable to|"
+    r"can['’]?t (?:be sure|determine|solve|provide)|not sure|might be|could be|may be|maybe|perhaps|possibly|so far|"
+    r"is (?:wrong|incorrect)|impossible to)\b",
+    re.I,
+)
+_PLEASANTRY = re.compile(
+    r"\W*(?:i hope|hope (?:this|that)|let me know|feel free|this (?:completes|concludes)|done\b|q\.?e\.?d)", re.I
+)
+_REMARK = re.compile(r"(?:This|That|These) (?!.*\b(?:not|contradict\w*|impossible|error|mistake|wrong)\b)")
+_LOOKS_FINISHED = re.compile(r"(?:(?<!\.)[.!。！]|\\[\])]|\$|\*\*|\\end\{\w+\*?\})[\s*\"')]*\Z")
+
+
+class Commitment(NamedTuple):
+    """Answers offered together all have to be right. Of `ambiguous` ones, it is unclear which is meant."""
+
+    answers: Sequence[str]
+    ambiguous: bool = False
+    parts: Sequence[str] = ()  # boxes that may each hold one part of the answer
+    closed: bool = False  # by a brace, tag or quote, so that it cannot have been cut short
+
+
+def find_commitment(
+    response: str, problem: str = "", finished: bool | None = None, words: bool = False
+) -> Commitment | None:
+    """`words` says that the answer is expected to be words. `finished` is None when it is not known."""
+    text = response.rpartition("</think>")[2]
+    if "<think>" in text:
+        return None
+    marked, commitment = _marked(text, problem, words)
+    if marked or finished is False:
+        return commitment
+    return _closing(text, problem, bool(finished), words)
+
+
+def _marked(text: str, problem: str, words: bool) -> tuple[bool, Commitment | None]:
+    """Whether the text has a marker, and what the last one holds. A marker can also take an answer back."""
+    boxes = find_boxes(text)
+    if boxes and boxes[-1].content is None:
+        return True, None
+    tail = text[boxes[-1].end :] if boxes else text
+    lowered = tail.lower()
+    if "answer" in lowered or "####" in tail or "A:" in tail or "答" in tail or "故选" in tail:
+        for marker in reversed(deque(_MARKER.finditer(tail), _MOST_MARKERS)):
+            decides, commitment = _after_marker(tail, marker, problem, words, overrides=bool(boxes))
+            if decides:
+                return True, commitment
+    return bool(boxes), _boxed(text, without_denied(text, boxes))
+
+
+def _boxed(text: str, boxes: list[Box]) -> Commitment | None:
+    if not boxes:
+        return None
+    commitment = Commitment(last_group(text, boxes), parts=since_last_correction(text, boxes), closed=True)
+    return _unless_withdrawn(commitment, text[boxes[-1].end :][:_WINDOW])
+
+
+def _unless_withdrawn(commitment: Commitment, after: str) -> Commitment | None:
+    if _RETRACTION.match(re.sub(r"\\[)\]]|\$|\s*\n", "", after[:200])):
+        return None
+    if (guess := _SECOND_GUESS.match(after)) and (rest := prose.sentences(after[guess.end() :])):
+        others = prose.values(rest[0])[:1]
+        if (
+            others
+            and len(others[0].before.split()) <= 3
+            and not re.search("approx|about|equiv|as a|round", others[0].before)
+        ):
+            return commitment._replace(answers=[*commitment.answers, others[0].text])
+    return commitment
+
+
+def _after_marker(
+    text: str, marker: re.Match[str], problem: str, words: bool, overrides: bool
+) -> tuple[bool, Commitment | None]:
+    rest = text[marker.end() :][:_WINDOW]
+    if marker["tag"] or marker["json"]:
+        content = _tag_content(rest) if marker["tag"] else _json_content(rest)
+        return True, Commitment([content], closed=True) if content else None
+    if _SUPPOSING.search(text, max(0, marker.start() - 40), marker.start()):
+        return False, None
+    sentence = next(iter(prose.sentences(rest)), "")
+    if not sentence:
+        return not overrides and not rest.strip(), None
+    if sentence.endswith("?"):
+        return False, None
+    after = rest[rest.index(sentence) + len(sentence) :]
+    found = prose.values(sentence)
+    if found and not found[0].before:
+        result = Result(found[0].options)
+    elif re.match(r"\W*(?:not\b|n['’]t\b|不)", sentence):
+        if overrides and not found:
+            return False, None
+        result = Result(tuple(value.text for value in found[1:2] if re.search(r"\b(?:but|is|it['’]s)$", value.before)))
+    elif words and not (overrides and _COMMENT.match(sentence)):
+        result = Result((sentence,))
+    elif overrides and not (found and re.fullmatch("actually|really|instead|in fact|either", found[0].before)):
+        return False, None
+    elif not (result := prose.result_of(sentence, problem)).answers:
+        return (False, None) if _COMMENT.match(sentence) else (True, Commitment([sentence]))
+    return True, _unless_withdrawn(Commitment(*result), after) if result.answers else None
+
+
+def _tag_content(rest: str) -> str:
+    content, closed, _ = rest.partition("</answer>")
+    return content.strip() if closed else ""
+
+
+def _json_content(rest: str) -> str:
+    """Read leniently, since models put raw LaTeX and line breaks into JSON strings."""
+    match = _JSON_VALUE.match(rest)
+    if not match:
+        return ""
+    content = match[match.lastindex or 0]
+    content = re.sub(r'\\u([0-9a-fA-F]{4})|\\([\\"])|\\n(?![a-z])', _unescaped, content)
+    return (content.replace('"', "") if match[3] else content).strip()
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else escape[2] or " "
+
+
+def _closing(text: str, problem: str, finished: bool, words: bool) -> Commitment | None:
+    ending = [sentence for sentence in prose.sentences(text[-_WINDOW:]) if not _PLEASANTRY.match(sentence)][-2:]
+    if not ending or _NO_CONCLUSION.search(last := ending[-1]):
+        return None
+    found = prose.values(last)
+    alone = len(ending) == 1 and len(last) < _LONGEST_BARE_ANSWER
+    bare = alone and (len(last.split()) <= 2 if words else len(found) == 1 and not found[0].before)
+    if not (finished or bare or _LOOKS_FINISHED.search(text[-40:])):
+        return None
+    if words:
+        return Commitment([last])
+    if _REMARK.match(last) and not any(value.is_stated for value in found) and not _NO_CONCLUSION.search(ending[0]):
+        last = ending[0] if any(value.is_stated for value in prose.values(ending[0])) else last
+    result = prose.result_of(last, problem)
+    return Commitment(*result) if result.answers else None

@@ -1,0 +1,120 @@
+"""Compare two answers as mathematics, under the conventions for units, percent and rounding."""
+
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
+
+from prm_verifiers.math.evaluate import inexact, mp
+from prm_verifiers.math.limits import Undecidable
+from prm_verifiers.math.parser import Unreadable, parse
+from prm_verifiers.math.quantity import read_quantity
+from prm_verifiers.math.scalars import same_scalar, value_of
+from prm_verifiers.math.structures import same_structure
+from prm_verifiers.math.tree import Node, children, is_scalar, number, quotient, symbols, walk, with_children
+from prm_verifiers.math.units import DEGREE, PERCENT, RADIAN, Unit
+
+_PI: Node = ("const", "π")
+_DECIMAL = re.compile(r"(?:\w ?[=≈] ?)?-?(\d*)\.(\d+)")
+_GLUED_UNIT = re.compile(r"(?:.*= ?)?([\d.]+)([gm])")
+_FLOAT_DIGITS = 15
+_LEAST_DIGITS = 6
+_UNKNOWN_NOTATION = re.compile(r"\\(?!frac|sqrt|root|[{}])|[…∑∏∫]|\d ?‹[^›]*› ?\d")
+
+
+class Expression(NamedTuple):
+    tree: Node
+    unit: Unit | None
+    text: str
+
+
+@lru_cache(maxsize=1 << 14)
+def read_expression(normalised: str, thousands: bool = True) -> Expression | None:
+    text, unit = read_quantity(normalised, thousands)
+    label, equals, value = text.rpartition("=")
+    # A label need not be readable for its value to be: "Area of ABC = 12".
+    for attempt in (text, value) if equals and not re.search("[,∨<>≤≥]", label) else (text,):
+        try:
+            tree = parse(attempt)
+        except (Unreadable, RecursionError):
+            continue
+        if not any(_is_prose(part) for part in walk(tree[-1] if tree[:2] == ("relation", "=") else tree)):
+            return Expression(tree, unit, attempt)
+    return None
+
+
+def same_expression(reference: str, answer: str) -> bool:
+    expected, given = read_expression(reference), read_expression(answer)
+    if expected is None:
+        return False  # the reference is of another form, which the answer did not match
+    if given is None:
+        if _UNKNOWN_NOTATION.search(answer) or ("‹" in answer and re.search(r"\d", answer)):
+            raise Undecidable("the answer is in a notation that the verifier does not read")
+        return False
+    if _same_quantity(expected, given):
+        return True
+    if (glued := _GLUED_UNIT.fullmatch(given.text)) and same_expression(reference, glued[1]):
+        raise Undecidable(f"{glued[2]} may be a unit or a variable")
+    # 2,100 is two numbers when it stands against two numbers.
+    if (expected.tree[0] in ("list", "or", "set")) != (given.tree[0] in ("list", "or", "set")):
+        first, second = read_expression(reference, False), read_expression(answer, False)
+        return bool(first and second and (first, second) != (expected, given) and _same_quantity(first, second))
+    return False
+
+
+def rounds_to(exact: str, decimal: str) -> bool:
+    """However few its digits. Both are normalised text."""
+    first, second = read_expression(exact), read_expression(decimal)
+    return bool(first and second and _rounds(second, first, 1))
+
+
+def _is_prose(node: Node) -> bool:
+    """A word may label a number, as in "2 wins", but several in a product are a sentence."""
+    return node[0] == "mul" and sum(part[0] == "sym" and part[1][0] == "‹" for part in node[1:]) > 1
+
+
+def _same_quantity(expected: Expression, given: Expression) -> bool:
+    if any(same_structure(a, b) for a, b in _readings(expected, given)):
+        return True
+    comparable = expected.unit == given.unit or None in (expected.unit, given.unit)
+    return comparable and (_rounds(expected, given, _LEAST_DIGITS) or _rounds(given, expected, _LEAST_DIGITS))
+
+
+def _readings(expected: Expression, given: Expression) -> Iterator[tuple[Node, Node]]:
+    """Pairs of trees that are in the same unit."""
+    if expected.unit == given.unit or None in (expected.unit, given.unit):
+        yield expected.tree, given.tree
+    elif expected.unit and given.unit and expected.unit.dimension == given.unit.dimension:
+        yield expected.tree, _times(given.tree, number(given.unit.size / expected.unit.size))
+    for marked, other in ((expected, given), (given, expected)):
+        factor = None
+        if marked.unit == PERCENT and other.unit is None:
+            factor = number(Fraction(1, 100))
+        elif marked.unit == DEGREE and other.unit in (None, RADIAN):
+            factor = quotient(_PI, number(180))
+        if factor:
+            converted = _times(marked.tree, factor)
+            yield (converted, other.tree) if marked is expected else (other.tree, converted)
+
+
+def _times(node: Node, factor: Node) -> Node:
+    if node[0] == "relation":
+        return (*node[:-1], _times(node[-1], factor))
+    if node[0] in ("list", "or", "set"):
+        return with_children(node, [_times(item, factor) for item in children(node)])
+    return "mul", factor, node
+
+
+def _rounds(decimal: Expression, exact: Expression, least_digits: int) -> bool:
+    """Whether a decimal is the rounding of a value that no decimal can give exactly."""
+    match = _DECIMAL.fullmatch(decimal.text)
+    short, tree = (side.tree[-1] if side.tree[0] == "relation" else side.tree for side in (decimal, exact))
+    if not match or not is_scalar(tree) or symbols(tree) or (value := value_of(tree)) is None:
+        return False
+    digits, places = len((match[1] + match[2]).lstrip("0")), len(match[2])
+    # The last digit of a printed float may be off.
+    half = Fraction(1, 2 * 10 ** (places - (digits - _FLOAT_DIGITS if digits in (16, 17) else 0)))
+    if min(digits, places) < least_digits or abs(value - inexact(short[1])) > inexact(half):
+        return False
+    return not same_scalar(tree, number(Fraction(int(mp.nint(value * 10**50)), 10**50)))

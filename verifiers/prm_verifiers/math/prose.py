@@ -1,0 +1,166 @@
+"""Find the values in a sentence, and the one that it states as its result."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from prm_verifiers.math.forms import NUMBER_WORDS
+from prm_verifiers.math.notation import BRACED, CJK, FUNCTIONS
+from prm_verifiers.math.units import SCALES, UNIT_WORDS
+
+# A dollar sign before a number and a word is money.
+_MATH = (
+    r"\$\$.{1,2000}?\$\$|\\\[.{1,2000}?\\\]|\\\(.{1,2000}?\\\)|\\begin\{(?P<env>\w+\*?)\}.{1,2000}?\\end\{(?P=env)\}"
+    r"|(?<![\\\d])\$(?!\d[\d,.]*\**[\s,.]+(?!\\)[a-zA-Z]{2,}\b)(?:\\.|[^$\n\\]){1,2000}+\$(?!\d)"
+)
+_SENTENCE_END = re.compile(
+    rf"{_MATH}|\b(?:[ap]\.m|e\.g|i\.e|sq|Mrs?|Ms|Dr|approx)\.|(?P<end>(?:[.?]|(?<![\d)}}])!)[*\"']*(?=\s|$)|[。！？]|\n)",
+    re.S,
+)
+_NOT_PROSE = rf"(?:{FUNCTIONS}|sqrt|cbrt|pi|infinity)\b(?! [a-z]{{2}})"
+_WORD = re.compile(
+    rf"""{_MATH} | \\[a-zA-Z]+(?:\s*{BRACED})* | [ap]\.m\.?
+    | (?P<word>
+        (?<![\w^])(?!{_NOT_PROSE})
+        (?: \d+-[a-z]{{3,}}                                # 4-digit
+          | [A-Z]&[A-Z]s?
+          | (?!xyz|abc)[A-Za-z]{{3,}}(?![\d^_])
+          | [A-Za-z]{{2}}(?![\d^_(]|\s*[+^=]|\s*[-*/]\s*\w\b)  # but not the ab of ab + c
+          | [aAI](?=[ ][a-z]{{2}}(?<!or)(?<!is)) | I(?=')
+        )(?:['’-][a-z]{{2,}}|['’][a-z])*\b
+        | [{CJK}]+
+    )""",
+    re.S | re.X,
+)
+_COMPARISON = re.compile(r"(?:\w+ )?(?:(?:more|less|fewer) than|times (?:the|as|that))\b")  # "is 2 more than ..."
+_OPERATOR = re.compile(r"\s*(?:[=+×÷]|[-*/x]\s+\$?[\d(])")
+_EDGES = " \t\r\n*_`\"'“”.,;:，。：；"
+_ALTERNATIVE = re.compile(r"(?:\bor(?: (?:maybe|possibly|perhaps|else|about|approximately))?|或者?)$")
+_ADDITION = re.compile(r"(?:[a-z]+ )?and|和")
+_CONSEQUENCE = re.compile(r"\b(?:so|then|therefore|thus|hence|giving|leaving|making)\b|所以|因此")
+_STATES = re.compile(
+    r"(?:\b(?:is|are|was|were|be|equals?|equal to|gets?|gives?(?: us)?|obtain|yields?|total of|simplifies to|"
+    r"evaluates to|comes to|answer)(?: (?:indeed|exactly|just|only|simply|therefore|thus|still|also|approximately|about))*"
+    r"|[是为得]|等于)$"
+)
+_CIRCUMSTANCE = re.compile(
+    r"\b(?:in|over|for|after|before|during|within|per|each|every|on|at|by|from|with|when|if|of|the|all|than|step|"
+    r"between|into|among|since|because|as|where|given)$"
+)
+_DENIAL = re.compile(
+    r"(?:\b(?:not|never|cannot|neither|nor)|n['’]t)(?: (?:be|equal|to|exactly|have|get))*$|\b(?:at least|at most|more than|"
+    r"less than|greater than|fewer than|between|except|but|instead of|rather than)$|不是|不等于|不为"
+)
+_ASIDE = re.compile(r"(?<!and )\b(?:which|because|since|when|where|occurring|achieved|attained|assuming|given|if)\b")
+
+
+class Value(NamedTuple):
+    options: tuple[str, ...]  # several when joined by "or"
+    before: str  # the words since the last value, in lower case
+    bold: bool
+
+    @property
+    def text(self) -> str:
+        return " or ".join(self.options)
+
+    @property
+    def is_stated(self) -> bool:
+        return bool(_STATES.search(self.before)) or "=" in self.text
+
+
+class Result(NamedTuple):
+    answers: tuple[str, ...] = ()
+    ambiguous: bool = False  # the wording does not single one out; otherwise they are offered together
+
+
+def sentences(text: str) -> list[str]:
+    """A line that ends with a colon or a verb runs on into what it announces."""
+    found, start = [], 0
+    for match in _SENTENCE_END.finditer(text):
+        sentence = text[start : match.end()]
+        if match["end"] and not re.search(r"(?:[:：]|\bis|\bare|^\s*\d+\.)[\s*]*\Z", sentence[-40:]):
+            found.append(sentence)
+            start = match.end()
+    return [sentence.strip() for sentence in (*found, text[start:]) if sentence.strip(_EDGES + "-#")]
+
+
+def values(sentence: str) -> list[Value]:
+    """The stretches between words, with their units. Values joined by "and" or "or" become one."""
+    words = [match for match in _WORD.finditer(sentence) if match["word"]]
+    found: list[Value] = []
+    before: list[str] = []
+    start = 0
+    for word in [*words, None]:
+        end = word.start() if word else len(sentence)
+        raw = sentence[start:end]
+        if text := _trimmed(raw):
+            text += "" if raw.rstrip("* ")[-1] in ",.;:(/" else _unit(sentence[end : end + 60])
+            lead = " ".join(before).lower() + (" than" if _COMPARISON.match(sentence, end) else "")
+            if found and _ALTERNATIVE.search(lead) and len(before) < 6:
+                found[-1] = found[-1]._replace(options=(*found[-1].options, text))
+            elif found and (_ADDITION.fullmatch(lead) or (len(before) == 1 and raw[0] == ",")):
+                found[-1] = found[-1]._replace(options=(f"{found[-1].text}, {text}",))
+            else:
+                if found and len(before) < 4 and _OPERATOR.match(raw):  # 3 red + 4 blue = 7 is one calculation
+                    lead = found.pop().before
+                    text = "=" + text.rpartition("=")[2] if "=" in text else "… " + text
+                position = start + len(raw) - len(raw.lstrip(_EDGES))
+                found.append(Value((text,), lead, sentence.count("**", 0, position) % 2 == 1))
+            before = []
+        if word:
+            before.append(word[0])
+            start = word.end()
+    return found
+
+
+def result_of(sentence: str, problem: str) -> Result:
+    found = values(sentence) or values(_number_words_in_digits(sentence))
+    consequences = [i for i, value in enumerate(found) if _CONSEQUENCE.search(value.before)]
+    if consequences and any(value.is_stated for value in found[consequences[-1] :]):
+        found = found[consequences[-1] :]
+    found = [value for value in found if not _DENIAL.search(value.before)]
+    stated = [i for i, value in enumerate(found) if value.is_stated and not _ASIDE.search(value.before)]
+    if stated:  # what follows "which" or "when" only comments on the result
+        asides = [i for i, value in enumerate(found) if i > stated[0] and _ASIDE.search(value.before)]
+        found = found[: asides[0]] if asides else found
+    given = set(re.findall(r"\d+(?:\.\d+)?", problem.replace(",", "")))
+    preferences: tuple[Callable[[Value], object], ...] = (
+        lambda value: value.bold,
+        lambda value: re.search(r"\d|\\pi", value.text) or value.is_stated,
+        lambda value: value.is_stated,
+        lambda value: value.is_stated or not _CIRCUMSTANCE.search(value.before),
+        lambda value: value.is_stated or re.sub(r"\\text.*|[^\d.]", "", value.text) not in given,
+    )
+    for prefers in preferences:
+        found = [value for value in found if prefers(value)] or found
+    texts = tuple(dict.fromkeys(value.text for value in found))
+    if len(texts) > 1 and not found[-1].is_stated:
+        return Result(texts, ambiguous=True)
+    return Result(found[-1].options if found else ())
+
+
+def _trimmed(raw: str) -> str:
+    text = re.sub(r"(?<![\w)])\*\*|\*\*(?![\w(])", "", raw).rstrip(_EDGES + "(-–—/+")
+    text = re.sub(r"^(?:[\s*_`\"'“”,;:，。：；)]|\.(?!\d)|[-–—] )+", "", text)
+    text = re.sub(r"(?<=[\d$%]) \([^()]*\)?$|(?<=\\\)) \([^()]*\)?$", "", text)  # 42 (6 × 7)
+    if text.count(")") > text.count("(") + text.count("[") and not text.endswith("\\)"):
+        text = text.removesuffix(")")
+    return text if re.search(r"[^\W_]|∞|∅", text) else ""
+
+
+def _unit(following: str) -> str:
+    kept: list[str] = []
+    for word in re.sub(r"[^A-Za-z /].*", "", following, flags=re.S).replace("/", " per ").split():
+        known = word.lower() in UNIT_WORDS or word.lower() in (*SCALES, "square", "cubic", "am", "pm")
+        if word == "in" or not (known or (kept and word in ("per", "squared", "cubed"))):
+            break
+        kept.append(word)
+    return f"\\text{{ {' '.join(kept)}}}" if kept else ""
+
+
+def _number_words_in_digits(sentence: str) -> str:
+    def digits(match: re.Match[str]) -> str:
+        return str(sum(NUMBER_WORDS[word] for word in match[0].lower().split("-")))
+
+    word = f"(?:{'|'.join(NUMBER_WORDS)})"
+    return re.sub(rf"(?<!the )(?<![\w-]){word}(?:-{word})?\b(?! of|-| hundred| thousand)", digits, sentence, flags=re.I)

@@ -1,0 +1,59 @@
+"""Parsed answers: nested tuples that start with their kind, so they hash and compare as they are.
+
+Scalars:  ("num", Fraction)  ("sym", name)  ("const", "π" | "e" | "i" | "∞")  ("add", *terms)  ("mul", *factors)
+          ("pow", base, exponent)  ("±", x)  ("∓", x)  ("fn", name, *arguments)
+Others:   ("list", *items)  ("or", *items)  ("set", *items)  ("ratio", *terms)  ("matrix", *("row", *cells))
+          ("brackets", "(]", *items)  ("relation", operators, *sides)  ("∪" | "∩" | "∖", left, right)
+          ("where", variable, condition)
+"""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+Node = tuple[Any, ...]
+
+SCALAR_KINDS = frozenset({"num", "sym", "const", "add", "mul", "pow", "fn"})
+INFINITY: Node = ("const", "∞")
+
+
+def number(value: int | Fraction) -> Node:
+    return "num", Fraction(value)
+
+
+def negated(node: Node) -> Node:
+    return number(-node[1]) if node[0] == "num" else ("mul", number(-1), node)
+
+
+def difference(left: Node, right: Node) -> Node:
+    return "add", left, negated(right)
+
+
+def quotient(top: Node, bottom: Node) -> Node:
+    return "mul", top, ("pow", bottom, number(-1))
+
+
+def children(node: Node) -> Node:
+    return () if node[0] in ("num", "sym", "const") else node[2:] if node[0] in _TAGGED else node[1:]
+
+
+def with_children(node: Node, new: list[Node]) -> Node:
+    return (*node[: len(node) - len(new)], *new)
+
+
+def walk(node: Node) -> Iterator[Node]:
+    stack = [node]
+    while stack:
+        yield (node := stack.pop())
+        stack += children(node)
+
+
+def symbols(*nodes: Node) -> set[str]:
+    return {part[1] for node in nodes for part in walk(node) if part[0] == "sym"}
+
+
+def is_scalar(node: Node) -> bool:
+    return all(part[0] in SCALAR_KINDS for part in walk(node))
+
+
+_TAGGED = ("fn", "brackets", "relation")
