@@ -58,9 +58,9 @@ def write_outputs(store: Store, folder: Path) -> Outputs:
     return Outputs(summary, example)
 
 
-def _interest(record: Record) -> tuple[bool, int, bool]:
+def _interest(record: Record) -> tuple[int, bool, bool]:
     labels = {step["label"] for step in record["steps"]} - {Label.UNCERTAIN}
-    return record["first_error"] is not None, len(labels), 3 <= len(record["steps"]) <= 6
+    return len(labels) + (Label.INCORRECT in labels), record["first_error"] is not None, 3 <= len(record["steps"]) <= 6
 
 
 @contextmanager

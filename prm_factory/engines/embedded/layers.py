@@ -1,7 +1,7 @@
 """A transformers decoder layer's weights, arranged so that a token needs few operations."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -27,8 +27,7 @@ class Projection:
             outputs = linear(inputs, self._weight, self._bias)
             return silu(outputs, inplace=True) if activate else outputs
         fused = torch.ops.mkldnn._linear_pointwise.default
-        outputs = fused(inputs, self._weight, self._bias, "swish" if activate else "none", [], "")
-        return outputs
+        return cast(Tensor, fused(inputs, self._weight, self._bias, "swish" if activate else "none", [], ""))
 
 
 class Norm:

@@ -5,7 +5,7 @@ import re
 from prm_verifiers.math import prose
 from prm_verifiers.math.commitment import Commitment, find_commitment
 from prm_verifiers.math.equivalence import equivalent, is_readable, restates, standard_form
-from prm_verifiers.math.limits import LONGEST_ANSWER, LONGEST_RESPONSE, Undecidable, cpu_budget
+from prm_verifiers.math.limits import LONGEST_ANSWER, LONGEST_RESPONSE, OutOfTime, Undecidable, cpu_budget
 from prm_verifiers.math.reference import Reference, read_reference
 from prm_verifiers.verdict import Status, Verdict
 
@@ -32,7 +32,8 @@ def verify_math(reference: str, response: str, *, problem: str = "", finished: b
 
 
 def reference_fault(reference: str) -> str | None:
-    return read_reference(reference).fault
+    with cpu_budget():
+        return read_reference(reference).fault
 
 
 _NO_ANSWER = Verdict(Status.NO_ANSWER, detail="the response commits to no answer")
@@ -45,8 +46,10 @@ def _judge(expected: Reference, commitment: Commitment, problem: str) -> Verdict
             return Verdict(Status.PASSED, shown)
         if len(commitment.parts) > 1 and _is_right(expected, Commitment([parts := ", ".join(commitment.parts)]), ""):
             return Verdict(Status.PASSED, parts)
-    except Undecidable as error:
+    except (Undecidable, OutOfTime) as error:
         return Verdict(Status.UNDECIDED, shown, str(error))
+    except Exception as error:  # one odd answer in a million must not end a run
+        return Verdict(Status.UNDECIDED, shown, f"the verifier failed: {error!r}"[:200])
     return Verdict(Status.WRONG_ANSWER, shown, f"expected {expected.text[:200]}")
 
 

@@ -9,14 +9,15 @@ _BRACE = re.compile(r"\\.|[{}]", re.S)
 _UNBRACED = re.compile(r"-?\d+(?:\.\d+)?|[A-Za-z]\b|\\[a-zA-Z]+(?:\{[^{}]*\})*")
 _MOST_BOXES = 64
 _PLACEHOLDER = re.compile(
-    r"(?:\\text\{)?[\s<\[]*(?:(?:your |final )*answer(?: here)?|\.\.\.|\\[lc]?dots)?[\s>\]}]*", re.I
+    r"(?:\\text\{)?[\s<\[]*+(?:(?:your |final )*answer(?: here)?|\.\.\.|\\[lc]?dots)?[\s>\]}]*", re.I
 )
 _DELIMITERS = r"\\[()\[\],;! ]|\\q?quad|\\text|[$*{}]"
 _NEGATED = re.compile(
     r"(?:(?:\bnot|n['’]t|\bnever|\bcannot)(?: be| equal(?: to)?)?|\\neq?|≠|instead of|rather than|不是)\s*$"
 )
 _ALTERNATIVE = re.compile(
-    r"\b(?:or|alternatively)\b[^.!?\n]{0,40}$|\b(?:maybe|perhaps|possibly|(?:could|might|may) also be)\b[^.!?\n]{0,12}$|或",
+    r"\b(?:or|alternatively)\b[^.!?\n]{0,40}$|\b(?:maybe|perhaps|possibly|(?:could|might"
+    r"|may) also be)\b[^.!?\n]{0,12}$|或",
     re.I,
 )
 _CORRECTION = re.compile(
@@ -85,7 +86,7 @@ def _side_by_side(text: str, first: Box, second: Box) -> bool:
         return False
     if (name := _name(text, second)) and name == _name(text, first):
         gap = _NAME.sub("", gap)
-    return bool(_ALTERNATIVE.search(gap) or re.fullmatch(r"[\s,;，、/-]*(?:and|和)?\s*", gap))
+    return bool(_ALTERNATIVE.search(gap) or re.fullmatch(r"[\s,;，、/-]*(?:and|和|\\approx|≈)?\s*", gap))
 
 
 def _name(text: str, box: Box) -> str | None:

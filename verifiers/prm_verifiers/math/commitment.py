@@ -15,15 +15,22 @@ _WINDOW = 3000  # characters that are read after a marker, or at the end of a re
 _MARKER = re.compile(
     r"""(?P<tag><answer>)
     | (?P<json>["'](?:final[_ ]?)?answer["']\s*:\s*)
-    | (?P<hashes>\#\#\#\#[ \t]*(?=[-−$\\\d(.]|[^\n]{1,40}\s*\Z)(?![\d.]+[ ]+[*A-Z][^\n]*\n|[^\n]{0,12}answer)|^A:(?=[^\n]+\s*\Z))
+    | (?P<hashes>\#\#\#\#[ \t]*(?=[-−$\\\d(.]|[^\n]{1,40}\s*\Z)
+        (?![\d.]+[ ]+[*A-Z][^\n]*\n|[^\n]{0,12}answer)  # not a Markdown heading
+        | ^A:(?=[^\n]+\s*\Z))
     | answers?(?:[ ]to[ ][^.\n]{1,60}?)?[*_]*(?:,?[ ](?:therefore|then|thus),?)?
       (?:[ ](?:is|are|(?:would|should|must|will)[ ]be|equals)\b(?!n)[*_ ]*:?|[ ]?[:：=]|(?<=final[ ]answer)[*_ ]*\n)
+    | (?:actually|wait|no|sorry|oops|correction)[,:]?[ ](?:it[ ]is|it's|(?:it|that)[ ]should[ ]be)(?=[ ][-$\\\d])
+    | the[ ](?:correct|right)[ ](?:value|result|total|count)[ ]is\b
     | 答案?[*]*(?:应该?|就)?[是为：:][：:]?|故选[：:]?""",
     re.I | re.M | re.X,
 )
+_CUES = ("answer", "####", "a:", "答", "故选", "it is", "it's", "should be", "correct", "right ")  # quicker to find
 _JSON_VALUE = re.compile(r""""((?:[^"\\]|\\.)*+)"|'([^'\n]*)'|\[([^\n{}]*)\]|(-?[\d.][\d.eE+-]*)\s*[,}]""", re.S)
 _SUPPOSING = re.compile(
-    r"\b(?:if|whether|suppose|assuming|wrong|incorrect|(?:not|n't) (?:think|sure|believe))\b[^.,\n]{0,20}$", re.I
+    r"(?:\b(?:if|whether|suppose|assuming|wrong|incorrect)|(?:not|n['’]t) (?:think|sure|believe))\b[^.,:\n]{0,20}\Z"
+    r"|\b(?:check|verify)(?:ing)? (?:our|the|this|my) \Z",
+    re.I,
 )
 _COMMENT = re.compile(
     r"\W*(?:(?:indeed|also|thus|therefore) )?(?:correct|right|unique|valid|verified|confirmed|consistent|reasonable|"
@@ -36,13 +43,16 @@ _RETRACTION = re.compile(
     re.I,
 )
 _SECOND_GUESS = re.compile(
-    r"(?:\\[)\]]|[\s$*.,;(])*(?:but |although |though )?(?:or\b|maybe|perhaps|possibly|alternatively|it (?:could|might|may) (?:also )?be|或)",
+    r"(?:\\[)\]]|[\s$*.,;(])*(?:but |although |though )?(?:or\b|maybe|perhaps|possibly|alternatively|it "
+    r"(?:could|might|may) (?:also )?be|或)",
     re.I,
 )
 _NO_CONCLUSION = re.compile(
     r"^\W*(?:next|let['’]?s|let us|let me|wait|hmm|suppose|assume|try|check|please|sorry)\b|\?\W*$|"
-    r"\b(?:we (?:still |now |first |then )?(?:need|have) to|cannot be (?:determined|found|solved|computed|calculated)|unable to|"
-    r"can['’]?t (?:be sure|determine|solve|provide)|not sure|might be|could be|may be|maybe|perhaps|possibly|so far|"
+    r"\b(?:we (?:still |now |first |then )?(?:need|have) to|cannot be (?:determined|found|solved|computed"
+    r"|calculated)|unable to|"
+    r"can['’]?t (?:be sure|determine|solve|provide)|not sure|(?:not|\w+n['’]t) (?:think|believe)|might be"
+    r"|could be|may be|maybe|perhaps|possibly|so far|"
     r"is (?:wrong|incorrect)|impossible to)\b",
     re.I,
 )
@@ -81,13 +91,25 @@ def _marked(text: str, problem: str, words: bool) -> tuple[bool, Commitment | No
     if boxes and boxes[-1].content is None:
         return True, None
     tail = text[boxes[-1].end :] if boxes else text
-    lowered = tail.lower()
-    if "answer" in lowered or "####" in tail or "A:" in tail or "答" in tail or "故选" in tail:
-        for marker in reversed(deque(_MARKER.finditer(tail), _MOST_MARKERS)):
-            decides, commitment = _after_marker(tail, marker, problem, words, overrides=bool(boxes))
-            if decides:
-                return True, commitment
+    for marker in _last_markers(tail):
+        decides, commitment = _after_marker(tail, marker, problem, words, overrides=bool(boxes))
+        if decides:
+            return True, commitment
     return bool(boxes), _boxed(text, without_denied(text, boxes))
+
+
+def _last_markers(text: str) -> list[re.Match[str]]:
+    """Last first. A phrase within an answer tag, or elsewhere in the JSON object, does not override it."""
+    lowered = text.lower()
+    starts = [start for cue in _CUES if (start := lowered.find(cue)) >= 0]
+    if not starts:
+        return []
+    # Lower-casing can lengthen a text, and a marker can start a few characters before its cue.
+    markers = deque(_MARKER.finditer(text, max(0, min(starts) - 20 - len(lowered) + len(text))), _MOST_MARKERS)
+    end = text.rfind("</answer>")
+    if any(marker["json"] for marker in markers):
+        end = max(end, text.rfind("}"))
+    return [marker for marker in reversed(markers) if marker["tag"] or marker["json"] or marker.start() > end]
 
 
 def _boxed(text: str, boxes: list[Box]) -> Commitment | None:
@@ -117,8 +139,12 @@ def _after_marker(
     rest = text[marker.end() :][:_WINDOW]
     if marker["tag"] or marker["json"]:
         content = _tag_content(rest) if marker["tag"] else _json_content(rest)
-        return True, Commitment([content], closed=True) if content else None
-    if _SUPPOSING.search(text, max(0, marker.start() - 40), marker.start()):
+        marked, inner = (
+            _marked(content, problem, words) if marker["tag"] and "<answer>" not in content else (False, None)
+        )
+        commitment = inner if marked else Commitment([content]) if content else None
+        return True, commitment and commitment._replace(closed=True)
+    if not marker["hashes"] and _SUPPOSING.search(text, max(0, marker.start() - 40), marker.start()):
         return False, None
     sentence = next(iter(prose.sentences(rest)), "")
     if not sentence:
@@ -126,15 +152,17 @@ def _after_marker(
     if sentence.endswith("?"):
         return False, None
     after = rest[rest.index(sentence) + len(sentence) :]
+    if not re.search(r"\d!|factorial", text[: marker.start()]):  # a factorial would have come up in the working
+        sentence = re.sub(r"(?<=\d)!\**$", "", sentence)
     found = prose.values(sentence)
-    if found and not found[0].before:
+    if found and not words and not found[0].before:
         result = Result(found[0].options)
-    elif re.match(r"\W*(?:not\b|n['’]t\b|不)", sentence):
+    elif re.match(r"\W*(?:(?:\w+ly )?not\b|n['’]t\b|不)", sentence):
         if overrides and not found:
             return False, None
         result = Result(tuple(value.text for value in found[1:2] if re.search(r"\b(?:but|is|it['’]s)$", value.before)))
     elif words and not (overrides and _COMMENT.match(sentence)):
-        result = Result((sentence,))
+        result = Result((prose.stated_words(sentence),))
     elif overrides and not (found and re.fullmatch("actually|really|instead|in fact|either", found[0].before)):
         return False, None
     elif not (result := prose.result_of(sentence, problem)).answers:
@@ -171,7 +199,7 @@ def _closing(text: str, problem: str, finished: bool, words: bool) -> Commitment
     if not (finished or bare or _LOOKS_FINISHED.search(text[-40:])):
         return None
     if words:
-        return Commitment([last])
+        return Commitment([prose.stated_words(last)])
     if _REMARK.match(last) and not any(value.is_stated for value in found) and not _NO_CONCLUSION.search(ending[0]):
         last = ending[0] if any(value.is_stated for value in prose.values(ending[0])) else last
     result = prose.result_of(last, problem)

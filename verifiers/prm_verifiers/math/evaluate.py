@@ -17,7 +17,7 @@ Value = Any  # Fraction, or mpmath's real or complex number
 MOST_BITS = 10_500  # of precision; more would make a single function too slow
 _EXACT_BITS = 1 << 17
 _LARGEST_EXACT_FACTORIAL = 10_000
-_ARGUMENT_BITS = 1024  # past this a power counts as infinite
+_ARGUMENT_BITS = 1024  # past this a power counts as infinite or zero
 _RENAMED = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arccot": "acot", "lg": "log10"}
 _CIRCULAR = {"sin", "cos", "tan", "cot", "sec", "csc"}
 
@@ -51,6 +51,10 @@ class Evaluation:
             self.spread = max(self.spread, _bits(value))
         elif mp.isnan(value):
             raise Undecidable("the answer is too large to evaluate")
+        elif mp.im(value) and mp.re(value) and not abs(mp.mag(mp.im(value)) - mp.mag(mp.re(value))) < 2 * MOST_BITS:
+            raise Undecidable(
+                "the answer's real and imaginary parts are too far apart"
+            )  # mpmath would add them exactly
         elif value:
             self.spread = max(self.spread, abs(mp.mag(value)) if mp.isfinite(value) else math.inf)
         return value
@@ -129,7 +133,7 @@ class Evaluation:
                 return (max if name == "max" else min)(values, key=lambda value: mp.re(inexact(value)))
             case "gcd" | "lcm", _:
                 return _fold(lambda a, b: Fraction(getattr(math, name)(self._whole(a), self._whole(b))), values)
-            case _, [value] if name != "!!" and mp.mag(inexact(value)) < (MOST_BITS if name in _CIRCULAR else 64):
+            case _, [value] if name != "!!" and _is_moderate(value, MOST_BITS if name in _CIRCULAR else 64):
                 self.cancelled |= mp.mag(inexact(value)) > self._precision - 128  # whole turns use the digits up
                 result = getattr(mp, _RENAMED.get(name, name))(inexact(value))
                 if not mp.isfinite(result):
@@ -164,10 +168,10 @@ class Evaluation:
 
     def _binomial(self, top: Value, count: int) -> Value:
         if isinstance(top, Fraction) and top.denominator == 1 and top >= 0:
-            if min(min(count, top - count) * _bits(top), top) <= _EXACT_BITS // 4:
+            if min(min(count, int(top) - count) * _bits(top), int(top)) <= _EXACT_BITS // 4:
                 return Fraction(math.comb(int(top), count))
             parts = [self._factorial(Fraction(n)) for n in (top, count, top - count)]
-            self.cancelled |= _bits(top) > 64
+            self.cancelled |= _bits(top) > 128
             return inexact(parts[0]) / inexact(parts[1]) / inexact(parts[2])
         if count > 200:
             raise Undecidable("the binomial coefficient is too large to evaluate")
@@ -190,9 +194,13 @@ def _fold(operation: Any, values: list[Value]) -> Value:
 def _exp(value: Value) -> Value:
     if mp.mag(value) <= _ARGUMENT_BITS:
         return mp.exp(value)
-    if mp.im(value) or mp.re(value) < 0:
-        raise Undecidable("the answer is too extreme to evaluate")
-    return mp.inf
+    if mp.im(value):
+        raise Undecidable("the answer is too large to evaluate")
+    return mp.inf if mp.re(value) > 0 else mp.zero
+
+
+def _is_moderate(value: Value, bits: int) -> bool:
+    return not value or bool(-2 * MOST_BITS < mp.mag(inexact(value)) < bits)
 
 
 def _bits(value: Fraction) -> int:

@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from prm_verifiers.math.evaluate import inexact, mp
-from prm_verifiers.math.limits import Undecidable
+from prm_verifiers.math.limits import Undecidable, restart_clock
 from prm_verifiers.math.parser import Unreadable, parse
-from prm_verifiers.math.quantity import read_quantity
+from prm_verifiers.math.quantity import QUALIFIERS, read_quantity
 from prm_verifiers.math.scalars import same_scalar, value_of
 from prm_verifiers.math.structures import same_structure
 from prm_verifiers.math.tree import Node, children, is_scalar, number, quotient, symbols, walk, with_children
@@ -49,7 +49,9 @@ def same_expression(reference: str, answer: str) -> bool:
     if expected is None:
         return False  # the reference is of another form, which the answer did not match
     if given is None:
-        if _UNKNOWN_NOTATION.search(answer) or ("‹" in answer and re.search(r"\d", answer)):
+        if _UNKNOWN_NOTATION.search(answer) or (
+            "‹" in answer and re.search(r"\d", answer) and not QUALIFIERS.search(answer)
+        ):
             raise Undecidable("the answer is in a notation that the verifier does not read")
         return False
     if _same_quantity(expected, given):
@@ -118,3 +120,6 @@ def _rounds(decimal: Expression, exact: Expression, least_digits: int) -> bool:
     if min(digits, places) < least_digits or abs(value - inexact(short[1])) > inexact(half):
         return False
     return not same_scalar(tree, number(Fraction(int(mp.nint(value * 10**50)), 10**50)))
+
+
+restart_clock()  # this module loads during the first check that needs it, which must not pay for that

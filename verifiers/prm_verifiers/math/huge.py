@@ -6,7 +6,7 @@ from math import prod
 
 from prm_verifiers.math.evaluate import Evaluation, Undefined, Value, inexact, mp
 from prm_verifiers.math.limits import Undecidable, check_time
-from prm_verifiers.math.tree import Node, children, symbols, walk
+from prm_verifiers.math.tree import Node, children, number, symbols
 
 _PRIME = 2**255 - 19
 _E: Node = ("const", "e")
@@ -33,6 +33,8 @@ def _residue(node: Node, salt: int) -> int:
     parts = [_residue(child, salt) for child in children(node)]
     if node[0] in ("add", "mul"):
         return (sum(parts) if node[0] == "add" else prod(parts)) % _PRIME
+    if node[:2] == ("pow", number(1)):
+        return 1
     if node[0] == "pow" and (exponent := _whole_number(node[2])) is not None:
         return pow(parts[0], exponent % (_PRIME - 1) if parts[0] else exponent, _PRIME)
     label = node[: len(node) - len(parts)]
@@ -58,6 +60,9 @@ def _logarithms_differ(left: Node, right: Node) -> bool:
             return True
     except (Undecidable, Undefined):
         pass
+    if number(0) in (left, right):
+        other = left if right == number(0) else right
+        return other[0] == "pow" and _is_positive(other[1])
     if left[0] == right[0] == "pow" and left[1] == right[1] and (_whole_number(left[1]) or 0) > 1:
         return _logarithms_differ(left[2], right[2])
     if left[:2] == right[:2] == ("fn", "!"):
@@ -68,7 +73,11 @@ def _logarithms_differ(left: Node, right: Node) -> bool:
 
 
 def _is_positive(node: Node) -> bool:
-    return all(part[1] > 0 if part[0] == "num" else part != ("const", "i") for part in walk(node))
+    if node[0] in ("add", "mul", "pow") or node[:2] == ("fn", "!"):
+        return all(map(_is_positive, node[1:2] if node[0] == "pow" else children(node)))
+    if node[:2] == ("fn", "ln"):
+        return node[2][0] == "num" and bool(node[2][1] > 1)
+    return bool(node[1] > 0) if node[0] == "num" else node in (_E, ("const", "π"))
 
 
 def _logarithm(node: Node) -> Node:

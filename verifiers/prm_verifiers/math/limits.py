@@ -11,11 +11,15 @@ from contextlib import contextmanager
 
 LONGEST_RESPONSE = 1_000_000  # characters
 LONGEST_ANSWER = 2_000
-_CPU_SECONDS = 0.5
+_CPU_SECONDS = 0.6
 
 
 class Undecidable(Exception):
     """The answers may or may not be the same. The message says why."""
+
+
+class OutOfTime(Exception):
+    """Unlike `Undecidable`, this ends the whole check and is not remembered."""
 
 
 class _Turn:
@@ -27,13 +31,17 @@ class _Turn:
 def cpu_budget() -> Iterator[None]:
     """One check at a time, because mpmath's precision and caches are shared. Waiting costs no CPU time."""
     with _Turn.lock:
-        _Turn.deadline = time.thread_time() + _CPU_SECONDS
+        restart_clock()
         yield
+
+
+def restart_clock() -> None:
+    _Turn.deadline = time.thread_time() + _CPU_SECONDS
 
 
 def check_time() -> None:
     if time.thread_time() > _Turn.deadline:
-        raise Undecidable("the comparison takes too long")
+        raise OutOfTime("the comparison takes too long")
 
 
 def _unlock_in_child() -> None:

@@ -104,6 +104,10 @@ _SHORTHAND = [
     for pattern, replacement in [
         (r"\^\s*(?:°|\{\s*(?:°|o)\s*\})", "°"),
         (r"\*\*", "^"),
+        (r"(?<=\d)(?: [xX] (?=\d)|[xX](?=10\^))", "*"),
+        (r"^\]([^\[\]]+)", r"(\1"),
+        (r"\[$", ")"),
+        (r"\bC(?:_\{?(\d+)\}?\^(?:\{(\d+)\}|(\d))|\((\d+), ?(\d+)\))", r"\\binom{\1\4}{\2\3\5}"),
         (r"<=", "≤"),
         (r">=", "≥"),
         (r"\+/-", "±"),
@@ -115,7 +119,7 @@ _SHORTHAND = [
         (r"\{([^{}]+)\\over(?![a-z])([^{}]+)\}|^([^{}]+)\\over(?![a-z])([^{}]+)$", r"\\frac{\1\3}{\2\4}"),
         (r"\{([^{}]+)\\choose([^{}]+)\}|^([^{}]+)\\choose([^{}]+)$", r"\\binom{\1\3}{\2\4}"),
         (r"(?<![\d.^_/])(\d+) +(\d+) ?/ ?(\d+)(?![\d.^])", r"\1\\frac{\2}{\3}"),
-        (r"(?<![\d.^_])\d{1,3}(?: \d{3})+(?!\d)", lambda match: match[0].replace(" ", "")),
+        (r"(?:(?<=^\d)|(?<=^\d\d)|(?<=[^\d^_.]\d)|(?<=[^\d^_.]\d\d)|(?<=\d{3})) (?=\d{3}(?!\d))", ""),
         (r"\\dot\s*\{?(\d)\}?(?:(\d*)\\dot\s*\{?(\d)\}?)?", r"\\overline{\1\2\3}"),
         (r"\\(?:bar|overline)\s*(?:\{(\d+)\}|(\d))", r"\\overline{\1\2}"),
         (r"\\overline\s*\{([A-Z]{2})\}", r"\1"),
@@ -136,9 +140,9 @@ def normalise(text: str) -> str:
     for _ in range(3):  # styles nest
         text = _TEXT.sub(_text, _STYLE.sub(lambda match: match[1][1:-1], text))
     text = " ".join(_LETTERS.sub(_letters, text).split())
-    for pattern, shorthand in _SHORTHAND:
-        text = pattern.sub(shorthand, text)
-    text = text.strip(" .,;:⏎")
+    for pattern, replacement in _SHORTHAND:
+        text = pattern.sub(replacement, text)
+    text = text.lstrip(" ,;:⏎").rstrip(" .,;:⏎")
     if "⟦" not in text:
         text = re.sub(r"[ ,]*⏎ *", ", ", text.replace("&", ""))
     while re.fullmatch(BRACED, text) and "," not in text:

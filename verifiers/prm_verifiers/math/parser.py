@@ -3,13 +3,12 @@
 import re
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
 from typing import Any
 
 from lark import Lark, LarkError, Token, Transformer, v_args
 
 from prm_verifiers.math.notation import FUNCTIONS
-from prm_verifiers.math.tree import Node, negated, number, quotient
+from prm_verifiers.math.tree import Node, negated, number, quotient, symbols
 
 _GRAMMAR = rf"""
 ?start: items | items ("∨" items)+ -> either
@@ -62,15 +61,10 @@ class Unreadable(ValueError):
 
 def parse(text: str) -> Node:
     try:
-        tree: Any = _parser().parse(_pair_bars(_SET_BUILDER.sub(r"\1∣", text)))
+        tree: Any = _PARSER.parse(_pair_bars(_SET_BUILDER.sub(r"\1∣", text)))
     except LarkError:
         raise Unreadable(text) from None
     return _settled(tree)
-
-
-@cache
-def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr", lexer="basic", transformer=_Builder(), maybe_placeholders=False)
 
 
 def _pair_bars(text: str) -> str:
@@ -130,6 +124,8 @@ class _Builder(Transformer[Token, Node]):
         return "list", *items
 
     def relation(self, *parts: Any) -> Node:
+        if parts[1:2] == ("=",) and len(parts) == 3 and parts[2][0] == "sym" and not symbols(_settled(parts[0])):
+            parts = parts[::-1]  # 7 = x
         return "relation", "".join(parts[1::2]), *parts[::2]
 
     def set_operation(self, left: Node, operator: Token, right: Node) -> Node:
@@ -166,8 +162,8 @@ class _Builder(Transformer[Token, Node]):
                 factor = ("add", factor, rest.pop(0))
             elif factor[0] == "num" and rest and rest[0][0] == "num":
                 raise Unreadable("two numbers in a row")
-            elif factor[0] == "sym" and rest and _is_argument_list(rest[0]):
-                factor = ("sym", f"{factor[1]}({rest.pop(0)!r})")
+            elif factor[0] == "sym" and rest and (call := _call_name(factor[1], rest[0])):
+                factor, rest = ("sym", call), rest[1:]
             done.append(factor)
         return _product(done)
 
@@ -201,7 +197,11 @@ class _Builder(Transformer[Token, Node]):
         return ("set", *content[1:]) if content[0] == "list" else content
 
     def brackets(self, opening: Token, content: Node, closing: Token) -> Node:
-        return ("brackets", opening + closing, *content[1:]) if content[0] == "list" else ("parenthesised", content)
+        if content[0] != "list":
+            return "parenthesised", content
+        if opening == "[" and all(item[:2] == ("brackets", "[]") for item in content[1:]):
+            return "matrix", *(("row", *item[2:]) for item in content[1:])
+        return "brackets", opening + closing, *content[1:]
 
     def set(self, *content: Node) -> Node:
         return ("set", *content[0][1:]) if content and content[0][0] == "list" else ("set", *content)
@@ -232,5 +232,13 @@ class _Builder(Transformer[Token, Node]):
         return "row", *cells
 
 
-def _is_argument_list(node: Node) -> bool:
-    return node[0] == "brackets" or (node[0] == "parenthesised" and node[1][0] in ("sym", "num"))
+def _call_name(name: str, after: Node) -> str | None:
+    """p(x), f(2) and P(x, y) are names, where x(2) and n(n + 1) are products."""
+    if after[0] == "brackets":
+        return f"{name}({after[2:]!r})"
+    kind, argument = after[1][:2] if after[0] == "parenthesised" and len(after[1]) > 1 else ("", "")
+    is_call = (kind == "sym" and argument != name) or (kind == "num" and (name in "fgh" or name.isupper()))
+    return f"{name}({argument})" if is_call else None
+
+
+_PARSER = Lark(_GRAMMAR, parser="lalr", lexer="basic", transformer=_Builder(), maybe_placeholders=False)

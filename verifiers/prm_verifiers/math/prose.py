@@ -33,6 +33,7 @@ _WORD = re.compile(
     re.S | re.X,
 )
 _COMPARISON = re.compile(r"(?:\w+ )?(?:(?:more|less|fewer) than|times (?:the|as|that))\b")  # "is 2 more than ..."
+_QUALIFIER = re.compile(r"(?:or (?:more|less|fewer|greater|higher|lower|above|below|so)|squared|cubed|factorial)\b")
 _OPERATOR = re.compile(r"\s*(?:[=+×÷]|[-*/x]\s+\$?[\d(])")
 _EDGES = " \t\r\n*_`\"'“”.,;:，。：；"
 _ALTERNATIVE = re.compile(r"(?:\bor(?: (?:maybe|possibly|perhaps|else|about|approximately))?|或者?)$")
@@ -40,7 +41,8 @@ _ADDITION = re.compile(r"(?:[a-z]+ )?and|和")
 _CONSEQUENCE = re.compile(r"\b(?:so|then|therefore|thus|hence|giving|leaving|making)\b|所以|因此")
 _STATES = re.compile(
     r"(?:\b(?:is|are|was|were|be|equals?|equal to|gets?|gives?(?: us)?|obtain|yields?|total of|simplifies to|"
-    r"evaluates to|comes to|answer)(?: (?:indeed|exactly|just|only|simply|therefore|thus|still|also|approximately|about))*"
+    r"evaluates to|comes to|answer)(?: (?:indeed|exactly|just|only|simply|therefore|thus|still|also"
+    r"|approximately|about))*"
     r"|[是为得]|等于)$"
 )
 _CIRCUMSTANCE = re.compile(
@@ -48,7 +50,8 @@ _CIRCUMSTANCE = re.compile(
     r"between|into|among|since|because|as|where|given)$"
 )
 _DENIAL = re.compile(
-    r"(?:\b(?:not|never|cannot|neither|nor)|n['’]t)(?: (?:be|equal|to|exactly|have|get))*$|\b(?:at least|at most|more than|"
+    r"(?:\b(?:not|never|cannot|neither|nor)|n['’]t)(?: (?:be|equal|to|exactly|have|get))*$|\b(?:at least"
+    r"|at most|more than|"
     r"less than|greater than|fewer than|between|except|but|instead of|rather than)$|不是|不等于|不为"
 )
 _ASIDE = re.compile(r"(?<!and )\b(?:which|because|since|when|where|occurring|achieved|attained|assuming|given|if)\b")
@@ -139,6 +142,14 @@ def result_of(sentence: str, problem: str) -> Result:
     return Result(found[-1].options if found else ())
 
 
+def stated_words(sentence: str) -> str:
+    """The words or the option that a sentence gives, without the reason for them."""
+    claim = re.split(r",? \(?(?:because|since|which|as)\b", sentence)[0]
+    if re.match(r"\W*(?:(?i:yes|no)\b|[A-J][.):])", claim):
+        return claim
+    return re.split(r"\b(?:is|are|be|was)\b:?(?! not\b)", claim)[-1].strip()
+
+
 def _trimmed(raw: str) -> str:
     text = re.sub(r"(?<![\w)])\*\*|\*\*(?![\w(])", "", raw).rstrip(_EDGES + "(-–—/+")
     text = re.sub(r"^(?:[\s*_`\"'“”,;:，。：；)]|\.(?!\d)|[-–—] )+", "", text)
@@ -149,6 +160,9 @@ def _trimmed(raw: str) -> str:
 
 
 def _unit(following: str) -> str:
+    """Or the words that change a number's meaning, as "or more" does."""
+    if qualifier := _QUALIFIER.match(following):
+        return f"\\text{{ {qualifier[0]}}}"
     kept: list[str] = []
     for word in re.sub(r"[^A-Za-z /].*", "", following, flags=re.S).replace("/", " per ").split():
         known = word.lower() in UNIT_WORDS or word.lower() in (*SCALES, "square", "cubic", "am", "pm")

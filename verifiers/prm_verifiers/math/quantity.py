@@ -9,20 +9,24 @@ _CURRENCY = re.compile(r"[¤€£¥] ?")
 _CONJUNCTION = re.compile(r"[ ,;]*‹(or|and)›[ ,]*(?=[^ ‹]|‹\w›)", re.I)
 _WORD = r"‹[^›]*›"
 _TRAILING_UNIT = re.compile(
-    rf"(?<=[^ ‹›=(,∨+*/^_{{-]) ?\(?((?:[%°¢] ?[CF]?|{_WORD})(?:[ ./*-]*+{_WORD}|\.| ?\^ ?\{{?-?[123]\}}?|/[a-z]\b)*+)\)?"
+    rf"(?<=[^ ‹›=(,∨+*/^_{{-]) ?\(?((?:[%°¢] ?[CF]?|{_WORD})(?:[ ./*-]*+{_WORD}|\.| ?\^ ?\{{?-?[123]\}}?"
+    rf"|/[a-z]\b)*+)\)?"
     r" ?(?=$|[,∨≈=])"
 )
+_TWO_UNITS = re.compile(rf"(\d+) ?({_WORD}),? ?(?:‹and› )?([\d.]+) ?({_WORD})")  # 1 hour 30 minutes
 _SCALE = re.compile(rf"(\d[\d.]*|\}}) ?‹({'|'.join(SCALES)})s?(?:›|(?<=[万亿])([^›]+›))", re.I)
 # After a number these change what it says, so they are not a unit to ignore.
-_QUALIFIERS = re.compile(
+QUALIFIERS = re.compile(
     r"\b(?:or|not|no|n't|maybe|perhaps|possibly|wrong|incorrect|least|most|than|factorial|plus|minus|pi|root|power|"
     r"halves|half|thirds?|fourths?|fifths?|tenths?|hundredths?|negative|below|\w+llion)\b|^(?:squared|cubed)$|以上|以下",
     re.I,
 )
 _THOUSANDS = re.compile(r"[(\[]|\\\{|[)\]]|\\\}|(?<![\d.])(?<!\d,)[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)")
 _ASIDE = re.compile(
-    r",? ?\(?‹for› ‹(?:all|any|every)› (?:‹\w+› ){0,2}[a-z](?:, ?[a-z])*(?: ?∈ ?(?:\(-∞,∞\)|\\mathbb\s*\{?\w\}?(?:\^\S+)?))?\)?"
-    r"|,? ?\(?(?:‹where› [a-z](?:(?:,| ‹and›) [a-z])* ‹(?:is|are)›(?: a| an| ‹\w+›){0,3} ‹(?:constant|prime|integer|number)s?›"
+    r",? ?\(?‹for› ‹(?:all|any|every)› (?:‹\w+› ){0,2}[a-z](?:, ?[a-z])*(?: ?∈ ?(?:\(-∞,∞\)"
+    r"|\\mathbb\s*\{?\w\}?(?:\^\S+)?))?\)?"
+    r"|,? ?\(?(?:‹where› [a-z](?:(?:,| ‹and›) [a-z])* ‹(?:is|are)›(?: a| an| ‹\w+›){0,3} ‹(?:constant|prime"
+    r"|integer|number)s?›"
     r"|‹for› ‹(?:some|any)›(?: ‹\w+›){0,2} [a-z])\)?$"
     r"|^‹(?:approximately|about|exactly)› |^[=≈] ?|(?<=\d)\^?\{?‹?(?:st|nd|rd|th)›?\}?$",
     re.I,
@@ -37,6 +41,10 @@ class Quantity(NamedTuple):
 def read_quantity(text: str, thousands: bool = True) -> Quantity:
     """With `thousands` off, 1,234 is a list of two numbers."""
     text = _ASIDE.sub("", text)
+    if two := _TWO_UNITS.fullmatch(text):
+        large, small = read_unit(two[2]), read_unit(two[4])
+        if large and small and large.dimension == small.dimension and large.size > small.size:
+            return Quantity(f"{two[1]}*({large.size / small.size})+{two[3]}", small)
     text = _CONJUNCTION.sub(lambda match: "∨" if match[1].lower() == "or" else ", ", text).replace(";", ", ")
     if thousands:
         text = _join_thousands(text)
@@ -59,7 +67,7 @@ def _is_unit(match: re.Match[str]) -> bool:
     item = re.split("[,∨=≈]", match.string[: match.start()])[-1]
     in_an_angle = match[1][0] == "°" and re.search(r"\\(?:sin|cos|tan|cot|sec|csc)", item)
     balanced = match[0].count("(") == match[0].count(")")
-    return balanced and not in_an_angle and not _QUALIFIERS.search(re.sub("[‹›]", "", match[1]))
+    return balanced and not in_an_angle and not QUALIFIERS.search(re.sub("[‹›]", "", match[1]))
 
 
 def _join_thousands(text: str) -> str:

@@ -43,7 +43,7 @@ def same_reals(left: Node, right: Node) -> bool | None:
     try:
         for node in (left, right):
             _Reader(note).cells(node)  # only to gather the end points
-        points.sort(key=value_of)
+        points.sort(key=lambda point: value_of(point) or 0)
         readers = _Reader(note), _Reader(note)
         first, second = (r.cells(node) - {0, note(INFINITY)} for r, node in zip(readers, (left, right), strict=True))
     except _NotASet:

@@ -16,7 +16,7 @@ _LAST_LINE = re.compile(r"(?:####|\nA:)([^\n]+)\s*\Z")
 class Reference(NamedTuple):
     text: str
     fault: str | None  # why only an answer written just like it can be judged
-    is_words: bool = False
+    is_words: bool = False  # or an option's letter
 
 
 @lru_cache(maxsize=1 << 12)
@@ -33,11 +33,9 @@ def read_reference(source: str) -> Reference:
     if not is_readable(text):
         found = values(text) if len(text) < 200 and "\n" not in text else []
         # "The smallest such k is 57."
-        ends_the_sentence = (
-            found and text.rstrip(". ").endswith(found[-1].text) and found[-1].before.endswith((" is", " are"))
-        )
+        ends_the_sentence = found and text.rstrip(". ").endswith(found[-1].text) and found[-1].is_stated
         if not (ends_the_sentence and text.startswith("The ") and is_readable(found[-1].text)):
             return Reference(text, f"the reference is not a value that can be compared: {text[:80]!r}")
         text = found[-1].text
     form = "" if text.isdigit() else standard_form(text)
-    return Reference(text, None, not forms.is_choice(form) and bool(forms.yes_or_no(form) or forms.words_of(form)))
+    return Reference(text, None, bool(forms.is_choice(form) or forms.yes_or_no(form) or forms.words_of(form)))

@@ -88,19 +88,23 @@ def _points(left: Node, right: Node) -> Iterator[Point]:
         yield {}
         return
     whole: set[str] = set()
-    stepped = False
+    stepped, largest = False, 50
     for part in walk(("add", left, right)):
         if part[0] == "fn" and part[1] in _STEP_FUNCTIONS:
             stepped = True
             whole |= symbols(part) - _REAL_NAMES
+        elif part[0] == "fn" and part[1] in ("abs", "max", "min"):
+            stepped = True
+        elif part[0] == "num":
+            largest = max(largest, min(abs(int(part[1])), 10**6))
         elif part[0] == "fn" and part[1] in _WHOLE_NUMBER_FUNCTIONS:
             whole |= symbols(part)
         elif part[0] == "pow" and part[1][0] == "num" and part[1][1] < 0:
             whole |= symbols(part[2])
     random = Random(0)
-    # A step function can agree with another at most points, so it gets many, and every small whole number.
+    # A function in pieces can agree with another at most points, so it gets many, and every small whole number.
     for index in range(48 if stepped else 12 if whole else 8):
-        reach = (1, 3, 12, 150)[index % 4]
+        reach = (1, 3, 12, 3 * largest)[index % 4]
         point = {name: Fraction(random.randint(1, 1009 * reach), 1009) for name in names}
         if index % 8 >= 5:
             point = {name: value * (-1 if len(names) == 1 else random.choice((-1, 1))) for name, value in point.items()}

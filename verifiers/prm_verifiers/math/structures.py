@@ -1,5 +1,6 @@
 """Whether two parsed answers say the same: lists, tuples, matrices, equations, and the scalars in them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 
@@ -14,12 +15,14 @@ from prm_verifiers.math.tree import (
     negated,
     number,
     quotient,
+    renamed,
     symbols,
     walk,
     with_children,
 )
 
 _MOST_SIGNS = 4
+_ONE_PARAMETER = re.compile(r"(\w)\((\w)\)")
 
 
 def same_structure(reference: Node, answer: Node) -> bool:
@@ -85,7 +88,7 @@ def _same_item(reference: Node, answer: Node) -> bool:
     if kinds == {"relation"}:
         return _same_relation(reference, answer)
     if kinds == {"set"}:
-        return same_structure(reference, answer)
+        return _matched(members(reference), members(answer), repeats_count=False)
     if kinds == {"matrix"}:
         return len(reference) == len(answer) and _in_order(_cells(reference), _cells(answer))
     if kinds == {"brackets"} and len(reference) == 4 and reference[1] != answer[1]:
@@ -111,7 +114,7 @@ def _name(node: Node) -> Node | None:
 def _names_a_value(equation: Node) -> bool:
     """x = 5, AB = 5 or (x, y) = (1, 2), as opposed to a curve such as x + y = 5."""
     name = equation[2]
-    parts = children(name) if name[0] == "brackets" or (name[0] == "mul" and str(name[1][1]).isupper()) else [name]
+    parts = children(name) if name[0] == "brackets" or (name[0] == "mul" and str(name[1][-1]).isupper()) else [name]
     return not symbols(name) or all(part[0] in ("sym", "const") for part in parts)
 
 
@@ -120,6 +123,11 @@ def _same_equation(reference: Node, answer: Node) -> bool:
         return False
     expected, given = _name(reference), _name(answer)
     if expected and given and (expected == given or not all(map(_is_letter, (expected, given)))):
+        first, second = (_ONE_PARAMETER.fullmatch(str(name[-1])) for name in (expected, given))
+        if first and second:
+            if first[1] != second[1]:
+                return False
+            answer = renamed(answer, {first[2]: second[2], second[2]: first[2]})
         return any(same_structure(a, b) for a in _stated(reference) for b in _stated(answer))
     if expected and not symbols(reference[-1]):  # 3x + 4 = 25 is not yet x = 7
         return answer[-1] == expected and same_structure(reference[-1], answer[2])
@@ -152,14 +160,12 @@ def _same_relation(reference: Node, answer: Node) -> bool:
 def _proportional(first: Node, second: Node) -> int | None:
     """The sign of the constant by which one is a multiple of the other."""
 
-    def primed(node: Node) -> Node:
-        return ("sym", node[1] + "′") if node[0] == "sym" else with_children(node, [*map(primed, children(node))])
-
     if not (is_scalar(first) and is_scalar(second) and symbols(first)):
         return None
     if same_scalar(first, number(0)) or same_scalar(second, number(0)):
         return None
-    if not same_scalar(("mul", first, primed(second)), ("mul", second, primed(first))):
+    primed = {name: name + "′" for name in symbols(first, second)}
+    if not same_scalar(("mul", first, renamed(second, primed)), ("mul", second, renamed(first, primed))):
         return None
     return -1 if (value_of(quotient(first, second)) or 0) < 0 else 1
 

@@ -7,7 +7,7 @@ Others:   ("list", *items)  ("or", *items)  ("set", *items)  ("ratio", *terms)  
           ("where", variable, condition)
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -50,6 +50,12 @@ def walk(node: Node) -> Iterator[Node]:
 
 def symbols(*nodes: Node) -> set[str]:
     return {part[1] for node in nodes for part in walk(node) if part[0] == "sym"}
+
+
+def renamed(node: Node, names: Mapping[str, str]) -> Node:
+    if node[0] == "sym":
+        return "sym", names.get(node[1], node[1])
+    return with_children(node, [renamed(child, names) for child in children(node)])
 
 
 def is_scalar(node: Node) -> bool:

@@ -1,0 +1,176 @@
+"""Which answer a response commits to. The cases are model-written and model-labelled."""
+
+import pytest
+
+from prm_verifiers import Status, verify_math
+
+COMMITS_TO_42 = [
+    r"\fbox{42}",
+    r"\boxed {42}",
+    r"\boxed{\boxed{42}}",
+    r"\boxed{42}. I put it in \boxed{} as asked.",
+    r"\boxed{42}. The answer is correct, as 6 times 7 shows.",
+    r"\boxed{42}. The answer is a multiple of 7.",
+    r"\boxed{42}. If the answer is 41, the sum would be odd.",
+    r"It is \boxed{42}, not \boxed{41}.",
+    r"\boxed{41}. Wait, or rather \boxed{42}.",
+    r"\boxed{41}. Sorry, the correct answer is 42.",
+    r"\boxed{41}. Hmm, actually it is 42.",
+    "The answer is 41.\n\nNo: \\boxed{42}",
+    "The answer is 41. Wait, I miscounted. The answer is 42.",
+    r"So x = \boxed{6} and the total is \boxed{42}.",
+    "\\boxed{42}\n\n#### Check\nDivide by 7 to get 6.",
+    "#### 1. Add\nThe sum is 42.",
+    "Add.\n#### 42\n",
+    "Add.\n####42 apples",
+    "Add. #### 42",
+    "Add.\nA: 42",
+    "### Final Answer\n\n42",
+    "#### Final Answer:\n\\[\n42\n\\]",
+    "**Answer**: 42",
+    "The answer is **42**.",
+    "The answer is: $42.00",
+    "The answer is 42 apples in 3 baskets.",
+    "The answer is 42 because 6 * 7 = 42, unlike 6 * 8 = 48.",
+    "The answer is 42, not 41.",
+    "The answer is 42 (6 × 7).",
+    "The answer is 42!",
+    "The answer is 6 * 7 = 42.",
+    "The answer is not 41, but 42.",
+    "The answer is forty-two.",
+    "The answer is that Tom has 42 apples.",
+    "The answer to the second question is 42.",
+    "Final Answer: The final answer is $42$. I hope it is correct.",
+    "The answer is 42 minutes or 0.7 hours.",
+    "<answer>41</answer> no, <answer> 42 </answer>",
+    "<answer>The answer is 42.</answer>",
+    "<answer>There are 42 of them in all</answer>",
+    '{"reasoning": "the answer is 41? No.", "answer": "42"}',
+    '{"answer": 42, "reasoning": "A first try says the answer is 41."}',
+    '```json\n{"answer": "\\\\frac{84}{2}"}\n```',
+    '{"answer": "\\frac{84}{2}"}',
+    "所以答案为42。",
+    "**答案**：42个",
+    "因此，小明一共有42个苹果。",
+    "42",
+    "x = 42",
+    "She has 42 apples.",
+    "So she spends $42 on 3 books over 5 weeks.",
+    "The pack of 8 costs a total of $42.",
+    "There are 30 red + 12 blue = 42 balls in 2 bags.",
+    "The maximum of $x+2y$ is $42$, which occurs when $x = 2$.",
+    "Since 6 boxes hold 7 each, there are 42 pens. I hope this helps!",
+    "The least is **42**. This holds for all 7 cases.",
+    "We add:\n\\[ 40 + 2 = 42 \\]",
+]
+DOES_NOT = [
+    "<think>So \\boxed{42}. But wait",
+    "<think>The answer is 42.</think>",
+    "<think>42</think><answer>42",
+    r"The result is not \boxed{42}.",
+    r"$x \neq \boxed{42}$",
+    r"\boxed{42}, but that is wrong.",
+    r"\boxed{42} is incorrect.",
+    r"\boxed{42}. No, the answer is not 42.",
+    r"\boxed{42}. Hmm, actually it is 41.",
+    r"\boxed{42} or 41",
+    r"\boxed{42}. Or maybe it is 41.",
+    r"\boxed{41}, \boxed{42}",
+    "\\boxed{41}\n\n\\boxed{42}",
+    r"x = \boxed{41} or x = \boxed{42}",
+    r"It could be \boxed{41}. It could also be \boxed{42}.",
+    r"Possible answers: \boxed{40}; \boxed{41}; and \boxed{42}.",
+    r"\boxed{41 \text{ or } 42}",
+    r"\boxed{42} and then \boxed{4",
+    "The answer is 42 or 41.",
+    "The answer is either 41 or 42.",
+    "The answer is 42, or possibly 41.",
+    "The answer is 42 cm, 3 cm and 3 cm.",
+    "The answer is 42 or more.",
+    "The answer is between 42 and 50.",
+    "The answer is at least 42.",
+    "The answer is 42.5",
+    "The answer is 42/5.",
+    "The answer is 42 million.",
+    "The answer is 42 + x.",
+    "The answer is -42.",
+    "The answer is 142.",
+    "The answer isn't 42.",
+    "The answer cannot be 42.",
+    "The answer is definitely not 42.",
+    "I don't think the answer is 42.",
+    "Is the answer 42?",
+    "We get 42. So the answer is",
+    '{"reasoning": "It is 42.", "answer": ""}',
+    '{"reasoning": "It is 42.", "answer": "4',
+    "答案不是42。",
+    "答案是41或42。",
+    "Adding gives 42, and then we",
+    "Adding 40 and 2 gives 42",
+    "Next we need to multiply by 42.",
+    "It might be 42.",
+    "The total is not 42.",
+    "Half of 42 is 21.",
+    "It is 42. But this cannot be determined.",
+]
+
+
+@pytest.mark.parametrize("response", COMMITS_TO_42)
+def test_commitments(response):
+    verdict = verify_math("42", response)
+    assert verdict.passed, verdict
+
+
+@pytest.mark.parametrize("response", DOES_NOT)
+def test_what_earns_nothing(response):
+    verdict = verify_math("42", response)
+    assert verdict.passed is False, verdict
+
+
+@pytest.mark.parametrize(
+    ("reference", "response", "passed"),
+    [
+        ("2, 3", r"The roots are \boxed{3} and \boxed{2}.", True),
+        ("2, 3", "One root is \\boxed{3}.\n\nFactoring again, the other is \\boxed{2}.", True),
+        ("2, 3", r"\boxed{1}, \boxed{2}, \boxed{3}", False),
+        ("2, 3", r"It is \boxed{2}. Wait, that was a mistake: it is \boxed{3}.", False),
+        ("2, 3", "The answers are $x = 2$ and $x = 3$.", True),
+        ("(2, 3)", r"So y = \boxed{3} and x = \boxed{2}.", True),
+        (r"\frac13", r"\boxed{\frac13}, or about \boxed{0.33}", True),
+        (r"\frac13", r"\boxed{\frac13} \approx \boxed{0.33}", True),
+        (r"2\sqrt{3}", "The answer is 2 * sqrt(3).", True),
+        ("x+1", "The answer is x + 1, as shown.", True),
+        ("120", "The answer is $5!$.", True),
+        ("C", "The correct answer is C.", True),
+        ("C", "Answer: C) 12", True),
+        ("C", "The answer is option (C), since (A) fails.", True),
+        ("C", "The answer is (C) or (D).", False),
+        ("A", "The answer is a prime.", False),
+        ("A", "The answer is A because 3 is prime.", True),
+        ("C", "故选C。", True),
+        (r"\text{Thursday}", "The answer is Thursday.", True),
+        (r"\text{Thursday}", "So the day is Thursday.", True),
+        (r"\text{Thursday}", "The answer is not Thursday.", False),
+        ("No", "The answer is no, since 3 is odd.", True),
+        ("4:35 p.m.", "The answer is 4:35 p.m.", True),
+    ],
+)
+def test_answers_that_are_not_one_number(reference, response, passed):
+    verdict = verify_math(reference, response)
+    assert verdict.passed is passed, verdict
+
+
+def test_knowing_how_a_response_ended():
+    assert verify_math("42", "Adding gives 42", finished=True).passed
+    assert verify_math("42", r"So \boxed{42}. To check, we", finished=False).passed
+    for response in ("She has 42 apples.", "The answer is 42", r"First, r = \boxed{3}. Then"):
+        assert verify_math("42", response, finished=False).status is Status.CUT_OFF
+
+
+def test_an_unclear_closing_sentence_is_undecided_unless_the_problem_settles_it():
+    response = "Ann packs 6 boxes holding 42 sweets."
+    assert [verify_math(reference, response).passed for reference in ("6", "42", "7")] == [None, None, False]
+    assert [verify_math(reference, response, problem="Ann has 6 boxes.").passed for reference in ("6", "42")] == [
+        False,
+        True,
+    ]
