@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
-DATA ?= ../shared/data
+SHARED ?= ../shared
 
 # vLLM's community CPU build, for tests and benchmarks only.
 VLLM_BIN := .venv-vllm/bin
 VLLM_ENV := VLLM_CPU_KVCACHE_SPACE=4 VLLM_CPU_NUM_OF_RESERVED_CPU=0 VLLM_HOST_IP=127.0.0.1 \
 	GLOO_SOCKET_IFNAME=lo VLLM_NO_USAGE_STATS=1
 
-.PHONY: demo test test-vllm lint bench-engines pins
+.PHONY: demo test test-vllm lint bench-engines bench-math pins
 
 demo: .venv/ready
 	$(BIN)/python -m prm_factory rollout --k 64
@@ -25,7 +25,10 @@ lint: .venv/ready
 	$(BIN)/lint-imports
 
 bench-engines: .venv/ready .venv-vllm/ready
-	$(VLLM_ENV) $(BIN)/python benchmarks/engines.py $(DATA)/math/gsm8k_test.jsonl --vllm-python $(VLLM_BIN)/python
+	$(VLLM_ENV) $(BIN)/python benchmarks/engines.py $(SHARED)/data/math/gsm8k_test.jsonl --vllm-python $(VLLM_BIN)/python
+
+bench-math: .venv/ready
+	$(BIN)/python benchmarks/math_verifier.py $(SHARED)
 
 # Pins whatever .venv now holds.
 pins:
@@ -33,7 +36,8 @@ pins:
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q prm_factory tasks verifiers
 	touch $@
 
 .venv-vllm/ready: pyproject.toml

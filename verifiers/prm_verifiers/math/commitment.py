@@ -17,15 +17,16 @@ _MARKER = re.compile(
     | (?P<json>["'](?:final[_ ]?)?answer["']\s*:\s*)
     | (?P<hashes>\#\#\#\#[ \t]*(?=[-−$\\\d(.]|[^\n]{1,40}\s*\Z)
         (?![\d.]+[ ]+[*A-Z][^\n]*\n|[^\n]{0,12}answer)  # not a Markdown heading
-        | ^A:(?=[^\n]+\s*\Z))
+        | (?<=\n)A:(?=[^\n]+\s*\Z))
     | answers?(?:[ ]to[ ][^.\n]{1,60}?)?[*_]*(?:,?[ ](?:therefore|then|thus),?)?
       (?:[ ](?:is|are|(?:would|should|must|will)[ ]be|equals)\b(?!n)[*_ ]*:?|[ ]?[:：=]|(?<=final[ ]answer)[*_ ]*\n)
-    | (?:actually|wait|no|sorry|oops|correction)[,:]?[ ](?:it[ ]is|it's|(?:it|that)[ ]should[ ]be)(?=[ ][-$\\\d])
+    | (?:actually|wait|no,|sorry|oops|correction)[,:]?[ ](?:it[ ]is|it's|(?:it|that)[ ]should[ ]be)(?=[ ][-$\\\d])
     | the[ ](?:correct|right)[ ](?:value|result|total|count)[ ]is\b
     | 答案?[*]*(?:应该?|就)?[是为：:][：:]?|故选[：:]?""",
     re.I | re.M | re.X,
 )
-_CUES = ("answer", "####", "a:", "答", "故选", "it is", "it's", "should be", "correct", "right ")  # quicker to find
+# Every marker holds one of these, and they are much quicker to look for.
+_CUES = ("answer", "####", "\na:", "答", "故选", "actually", "wait", "sorry", "oops", "correct", "the right ", "no, ")
 _JSON_VALUE = re.compile(r""""((?:[^"\\]|\\.)*+)"|'([^'\n]*)'|\[([^\n{}]*)\]|(-?[\d.][\d.eE+-]*)\s*[,}]""", re.S)
 _SUPPOSING = re.compile(
     r"(?:\b(?:if|whether|suppose|assuming|wrong|incorrect)|(?:not|n['’]t) (?:think|sure|believe))\b[^.,:\n]{0,20}\Z"
