@@ -13,5 +13,5 @@ class EngineError(FactoryError):
     """The engine cannot go on."""
 
 
-class PromptTooLong(FactoryError):
-    """One prompt does not fit the model's context. Its task is skipped and the run goes on."""
+class UnusablePrompt(FactoryError):
+    """One prompt does not fit the model's context or template. Its task is skipped and the run goes on."""

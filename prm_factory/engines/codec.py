@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any, Self
 
-from prm_factory.engines.base import Tokens
-from prm_factory.errors import UsageError
+from prm_factory.engines.base import Completion, Tokens
+from prm_factory.errors import UnusablePrompt, UsageError
 from prm_tasks import Message
 
 # Without a template nothing tells a model to stop, and it goes on to invent the next problem.
@@ -59,11 +59,16 @@ class Codec:
             turns = [_PLAIN_TURNS.get(turn["role"], "{}\n\n").format(turn["content"]) for turn in messages]
             text = "".join(turns) + "Solution:\n"
             return tuple(self._tokenizer.encode(text, split_special_tokens=True, verbose=False))
+        from jinja2 import TemplateError
+
         # Control tokens spelled in a message pass through the template behind a noncharacter.
         masked = [{**turn, "content": self._special_text.sub(_mask, turn["content"])} for turn in messages]
-        rendered = self._tokenizer.apply_chat_template(
-            masked, add_generation_prompt=True, tokenize=False, chat_template=self._template
-        )
+        try:
+            rendered = self._tokenizer.apply_chat_template(
+                masked, add_generation_prompt=True, tokenize=False, chat_template=self._template
+            )
+        except TemplateError as error:
+            raise UnusablePrompt(f"the chat template refuses the conversation: {error}") from None
         tokens: list[int] = []
         for index, part in enumerate(re.split("\ufdd0((?:[0-9a-f]{2})+)\ufdd0", rendered)):
             if index % 2:
@@ -78,14 +83,16 @@ class Codec:
             return anchored[len(anchor) :]
         return self.encode(text)
 
-    def text(self, before: Tokens, tokens: Tokens) -> str:
-        """What a completion says, without whatever stopped it."""
+    def read(self, before: Tokens, completion: Completion) -> tuple[str, bool]:
+        """What a completion says, without whatever stopped it, and whether it is finished."""
+        tokens = completion.tokens
         while tokens and tokens[-1] in self.stop_tokens:
             tokens = tokens[:-1]
         text = self._decode_after(before, tokens)
-        for stop in self.stop_texts:
-            text = text.partition(stop)[0]
-        return text
+        # A stop text's newline may be the prompt's last character, where an engine does not look for it.
+        last = self.decode(before[-1:])[-1:] if self.stop_texts else ""
+        stops = [at - len(last) for stop in self.stop_texts if (at := (last + text).find(stop)) >= 0]
+        return (text[: max(0, min(stops))], True) if stops else (text, completion.finished)
 
     def cut(self, before: Tokens, tokens: Tokens, text: str, step_end: int, next_start: int) -> tuple[Tokens, str]:
         """The leading `tokens` that spell `text` through the end of a step, with the text that they spell.

@@ -20,7 +20,7 @@ from tenacity import (
 from prm_factory.engines.base import Completion, Deliver, Engine, Request, Tokens
 from prm_factory.engines.codec import Codec
 from prm_factory.engines.options import EngineOptions
-from prm_factory.errors import EngineError, PromptTooLong
+from prm_factory.errors import EngineError, UnusablePrompt
 
 _KEY_VARIABLES = ("PRM_FACTORY_API_KEY", "OPENAI_API_KEY")
 _MOST_SAMPLES_A_REQUEST = 64
@@ -117,7 +117,7 @@ class ServerEngine(Engine):
     def _adapt(self, refusal: str, body: dict[str, Any], extensions: dict[str, Any]) -> None:
         """Learn the server's limits from a refusal, or give up."""
         if _TOO_LONG.search(refusal):
-            raise PromptTooLong(f"too long for the server: {refusal}")
+            raise UnusablePrompt(f"too long for the server (give its limit as --context-length): {refusal}")
         named = {name for name in extensions if name in refusal}
         if body.get("top_k", -1) != -1:
             named.discard("top_k")  # dropping a filter that the user asked for would change the distribution

@@ -52,8 +52,7 @@ class Generator:
         generations = [
             Generation(
                 completion.sample,
-                self.codec.text(prefix.tokens, completion.tokens),
-                completion.finished,
+                *self.codec.read(prefix.tokens, completion),
                 len(completion.tokens),
                 completion.tokens if keep_tokens else (),
             )

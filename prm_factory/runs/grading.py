@@ -27,5 +27,5 @@ def grade(store: Store, task: Task, solutions: Sequence[Solution], k: int) -> Gr
 
 def regrade(store: Store) -> None:
     k = store.settings.k
-    for position, task, _ in store.tasks():
+    for position, task, *_ in store.tasks():
         store.replace_grades(position, grade(store, task, store.solutions(position), k))

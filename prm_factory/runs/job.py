@@ -1,14 +1,15 @@
 """The main job: work through a store's pending tasks, many at once."""
 
 import asyncio
+import signal
 from collections.abc import Iterator
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, contextmanager
 from typing import Protocol
 
 from prm_factory.engines.choice import engine_kind, needing_extra, start_engine
 from prm_factory.engines.codec import Codec
 from prm_factory.engines.options import EngineOptions
-from prm_factory.errors import PromptTooLong, UsageError
+from prm_factory.errors import UnusablePrompt, UsageError
 from prm_factory.runs.generator import Generator
 from prm_factory.runs.grading import grade
 from prm_factory.runs.store import Store, StoredTask
@@ -47,8 +48,9 @@ class _Job:
         store, settings = self._store, self._settings
         async with AsyncExitStack() as stack:
             workers = 1
-            if any(needs_model(task, settings) and not unverifiable(task) for _, task, _ in self._pending()):
-                self._generator = await self._start_generator(options)
+            if any(needs_model(task, settings) and not unverifiable(task) for _, task, *_ in self._pending()):
+                with _interruptible():
+                    self._generator = await self._start_generator(options)
                 stack.push_async_callback(self._generator.engine.close)
                 # Twice the engine's fill, because a task's last samples trickle out.
                 workers = 2 * self._generator.engine.capacity // max(settings.k, settings.n) + 1
@@ -73,7 +75,7 @@ class _Job:
         return Generator(self._store, engine, codec, settings, self._watcher.sampled)
 
     async def _work(self, queue: Iterator[StoredTask]) -> None:
-        for position, task, _ in queue:
+        for position, task, *_ in queue:
             await self._finish(position, task)
             await asyncio.sleep(0)  # a task that needs no sampling never yields, not even to Ctrl-C
 
@@ -93,12 +95,22 @@ class _Job:
                 else:
                     solutions = given_solutions(task, settings)
                 store.finish_task(position, solutions, grade(store, task, solutions, settings.k))
-            except* PromptTooLong as errors:
+            except* UnusablePrompt as errors:
                 reason = str(_first(errors))
         if reason:
             store.skip_task(position, reason)
             self._watcher.skipped(task, reason)
         advance(left)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """asyncio acts on Ctrl-C at the next await, and loading a model has none."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def _first(error: BaseException) -> BaseException:

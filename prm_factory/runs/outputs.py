@@ -26,12 +26,12 @@ def write_outputs(store: Store, folder: Path) -> Outputs:
     skipped = []
     example = None
     with _replacing(folder / "prm.jsonl") as file:
-        for position, task, reason in store.tasks():
+        for position, task, done, reason in store.tasks():
             if reason:
                 skipped.append({"task_id": task.id, "reason": reason})
                 continue
             solutions = store.solutions(position)
-            tally["tasks" if solutions else "pending"] += 1
+            tally.update(tasks=bool(solutions), pending=not done)
             for record in prm_records(task, solutions, store.grades(position), settings):
                 file.write(json.dumps(record, ensure_ascii=False) + "\n")
                 tally.update(step["label"] for step in record["steps"])

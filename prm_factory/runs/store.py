@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ STORE_NAME = "store.sqlite"
 class StoredTask(NamedTuple):
     position: int
     task: Task
+    done: bool
     skipped: str | None
 
 
@@ -111,13 +113,13 @@ class Store:
     def tasks(self, pending_among: int | None = None) -> Iterator[StoredTask]:
         """Every task, or those not done among the first so many. The store may change between two of them."""
         query = (
-            "SELECT position, row, skipped FROM tasks WHERE position > :last AND position < coalesce(:end, 1 << 62)"
-            " AND (:end IS NULL OR NOT done) ORDER BY position LIMIT 1"
+            "SELECT position, row, done, skipped FROM tasks WHERE position > :last"
+            " AND position < coalesce(:end, 1 << 62) AND (:end IS NULL OR NOT done) ORDER BY position LIMIT 1"
         )
         position = -1
         while found := self._db.execute(query, {"last": position, "end": pending_among}).fetchone():
-            position, row, skipped = found
-            yield StoredTask(position, parse_task(json.loads(row), position), skipped)
+            position, row, done, skipped = found
+            yield StoredTask(position, parse_task(json.loads(row), position), bool(done), skipped)
 
     def count_pending(self, among: int) -> int:
         return int(self._one("SELECT count(*) FROM tasks WHERE position < ? AND NOT done", among))
@@ -202,7 +204,7 @@ class Store:
         return Grades(verdicts, rollouts)
 
     def _put_task(self, position: int, task: Task) -> None:
-        row = json.dumps(task.row, default=str)
+        row = json.dumps(task.row, default=_jsonable)
         stored = self._one("SELECT max(row) FROM tasks WHERE position = ?", position)
         if row == stored:
             return
@@ -239,6 +241,10 @@ class Store:
 
     def _set_meta(self, name: str, value: Any) -> None:
         self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, json.dumps(value)))
+
+
+def _jsonable(value: object) -> float | str:
+    return float(value) if isinstance(value, Decimal) and Decimal(repr(float(value))) == value else str(value)
 
 
 def _identity(task: Task) -> tuple[object, ...]:

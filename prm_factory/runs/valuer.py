@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from prm_factory.engines.base import Tokens
-from prm_factory.errors import PromptTooLong
+from prm_factory.errors import UnusablePrompt
 from prm_factory.runs.generator import Generator
 from prm_factory.runs.settings import Settings
 from prm_factory.runs.store import Solution, Store
@@ -48,7 +48,7 @@ async def value_task(
         return generator.room_after(prefix) >= min(_LEAST_ROOM, settings.max_tokens)
 
     if not fits(root):
-        raise PromptTooLong(
+        raise UnusablePrompt(
             f"the prompt is too long: {len(root.tokens)} tokens, in a context of {generator.engine.context_length}"
         )
     share = 1.0
@@ -75,11 +75,7 @@ async def value_task(
     ids: dict[Prefix, int] = {}
 
     async def roll_out(prefix: Prefix) -> None:
-        try:
-            ids[prefix] = await generator.fill(prefix, settings.k, keep_tokens=prefix == root)
-        except* PromptTooLong:  # a server that did not state its limit; a late step just goes without rollouts
-            if prefix == root:
-                raise
+        ids[prefix] = await generator.fill(prefix, settings.k, keep_tokens=prefix == root)
         advance(share / len(prefixes))
 
     async with asyncio.TaskGroup() as group:

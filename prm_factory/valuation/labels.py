@@ -55,15 +55,17 @@ def label_by_drop(counts: Sequence[Counts], passed: bool | None) -> Labels:
     chances = posterior(successes, np.array([count.rollouts for count in counts]) - successes, passed)
     least, most = chances.broken.min(0), chances.broken.max(0)
     labels = []
-    solved = counts[0].successes > 0  # without a success so far there is nothing to drop from
+    solved = counts[0].successes
+    # Without a few successes so far there is nothing to drop from: 1 of 64 and then 0 of 64 is chance.
+    enough = min(3, max(1, counts[0].rollouts // 4))
     for step, count in enumerate(counts[1:]):
-        if count.rollouts and solved and least[step] >= _SURE:
+        if count.rollouts and solved >= enough and least[step] >= _SURE:
             labels.append(Label.INCORRECT)
         elif count.successes and most[step] <= 1 - _SURE:
             labels.append(Label.CORRECT)
         else:
             labels.append(Label.UNCERTAIN)
-        solved |= count.successes > 0
+        solved += count.successes
     # When every rollout fails, the reference is as suspect as the solution.
     never_solved = counts[0].rollouts > 0 and not solved and not passed
     labels.append(Label.UNCERTAIN if never_solved else _BY_VERDICT[passed])

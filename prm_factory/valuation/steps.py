@@ -19,7 +19,7 @@ _MARKER = re.compile(
 _LEAD_IN = re.compile(r"[:：][*_]{0,3}\Z")
 _HEADING = re.compile(
     rf"""\#{{1,6}}[ ](?![-$\d.,]+\Z).*          # but not GSM8K's "#### 18"
-    | (?:\d+\.[ ]|[-*][ ])?\*\*[^*=]+\*\*
+    | (?:\d+\.[ ]|[-*][ ])?\*\*[^*=]+(?<![.!?。])\*\*
     | {_STEP_NAME}(?:\.|[:：][^=\d.!?。]*)?     # a step's title, with no working in it
     | \d{{1,2}}[.)]
     | <think>""",
@@ -82,6 +82,8 @@ def _natural_gaps(text: str) -> list[Span]:
     if not closer:
         return _section_gaps(text, 0, len(text), blocks)
     middle = len(thought) + len(closer)
+    if not thought.replace("<think>", "").strip():
+        return _section_gaps(text, middle, len(text), blocks)
     return [
         *_section_gaps(text, 0, middle, blocks),
         _gap(text, middle, len(text) - len(answer.lstrip())),

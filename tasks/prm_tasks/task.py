@@ -108,7 +108,7 @@ def _messages(name: str, turns: list[Any]) -> list[Message]:
 
 def _reference(fields: _Fields) -> tuple[str, str]:
     """An empty reference is no fault of the file: it only makes this one task uncheckable."""
-    if fields.names.keys().isdisjoint((*_ANSWER_FIELDS, "solution", "reward_model")):
+    if fields.names.keys().isdisjoint((*_ANSWER_FIELDS, "solution", "reward_model", "steps")):  # ProcessBench has none
         raise _missing((*_ANSWER_FIELDS, "solution", "reward_model"), fields.row)
     name, answer = fields.take(*_ANSWER_FIELDS)
     if answer is None and isinstance(reward_model := fields.get("reward_model"), dict):

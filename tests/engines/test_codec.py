@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
+from prm_factory.engines.base import Completion
 from prm_factory.engines.codec import Codec
+from prm_factory.errors import UnusablePrompt
 from prm_factory.valuation.steps import split_steps, step_ends
 from support import MODEL
 
@@ -38,7 +40,16 @@ def test_a_base_model_gets_a_plain_prompt_and_stops_before_the_next_problem(name
     codec = Codec.load(name, chat)
     prompt = codec.prompt(user("Add {1} and 2."))
     assert codec.decode(prompt) == "Problem: Add {1} and 2.\n\nSolution:\n"
-    assert codec.text(prompt, codec.encode("It is 3.\nProblem:")) == "It is 3."
+    assert codec.read(prompt, Completion(0, codec.encode("It is 3.\nProblem:"), True)) == ("It is 3.", True)
+    after_a_step = prompt + codec.encode("It is 3.\n")
+    assert codec.read(after_a_step, Completion(0, codec.encode("Problem: Add 5 and"), False)) == ("", True)
+
+
+def test_a_templates_refusal_concerns_one_task():
+    tokenizer = AutoTokenizer.from_pretrained(MODEL)
+    tokenizer.chat_template = "{{ raise_exception('no system turns') }}"
+    with pytest.raises(UnusablePrompt, match="no system turns"):
+        Codec(tokenizer, frozenset(), True, date.today()).prompt(user("Hi"))
 
 
 pieces = st.lists(

@@ -136,7 +136,7 @@ def test_the_prompt_is_continued_to_the_end_of_the_turn(ask, draw, codec):
     request = ask("What is the capital of France?", start="The capital of France is", temperature=0, max_tokens=200)
     [[completion]] = draw(request)
     assert completion.finished
-    assert codec.text(request.prompt, completion.tokens).startswith(" Paris")
+    assert codec.read(request.prompt, completion)[0].startswith(" Paris")
     assert codec.stop_tokens.isdisjoint(completion.tokens[:-1])
 
 

@@ -10,7 +10,7 @@ from prm_factory.engines import server as server_module
 from prm_factory.engines.base import Request, Sampling
 from prm_factory.engines.choice import start_engine
 from prm_factory.engines.options import EngineOptions
-from prm_factory.errors import EngineError, PromptTooLong
+from prm_factory.errors import EngineError, UnusablePrompt
 from support import MODEL, collect
 
 
@@ -88,7 +88,7 @@ def test_fields_that_a_strict_server_rejects_are_dropped_unless_they_matter(serv
 
 def test_a_context_overflow_is_told_apart(server, draw):
     server.intercept = lambda body: (400, {"error": "This model's maximum context length is 2 tokens"})
-    with pytest.raises(PromptTooLong):
+    with pytest.raises(UnusablePrompt):
         draw(8)
 
 

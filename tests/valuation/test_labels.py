@@ -27,6 +27,7 @@ def labelled(rule, outcomes, passed, k=64):
         ([4, 3, 5, 40], True, "++++", None),  # low values on a hard problem are no drop
         ([60, 60, 3, 62], True, "+-++", 2),  # a repaired error
         ([0, 0, 0], False, "???", None),
+        ([1, 0, 0, 0, 0, 0], False, "?????-", None),
         ([0, 0, 0], True, "??+", None),
         ([0, 40, 0], False, "+--", 2),
         ([58, 60, (0, 60), 0], False, "+?--", None),

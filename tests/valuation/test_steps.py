@@ -33,6 +33,8 @@ def texts(text, max_steps=16, separator=None):
         "第一步：先加\n得 3¦\n第二步：再乘",
         "<think>\nHmm.¦\n\nRight.\n</think>¦\n\nIt is 3.¦\nSo 6.",
         "<think>Hmm.</think>¦It is 6.",
+        "<think>\n\n</think>\n\nOne.¦\n\nTwo.",
+        "1. **Add them.**¦\n\n2. **Halve it.**",
         "One.\n\n---¦\n\nTwo.",
         "Sum is 18.¦\n#### 18",
     ],

@@ -112,6 +112,8 @@ x \neq 5 == \mathbb{R}-\{5\}
 x \in [2,3] == 2 \leq x \leq 3
 x>2 != x\ge 2
 x>2 != y>2
+(-3,3) == |x|<3
+(-\infty,-3]\cup[3,\infty) == |x|\ge 3
 x<2 == 2x<4
 x>2 != -2x>-4
 a>b == b<a
@@ -216,6 +218,17 @@ B != \text{(B) or (C)}
 B != BC
 B ?? 12
 12 == \textbf{(B) }12
+ACD == A, C, D
+ACD != A, C
+(-2,5) == P(-2,5)
+22.5^\circ == 22^\circ 30'
+2i == 2\operatorname{cis}\frac{\pi}{2}
+2-3i == \overline{2+3i}
+-2 == \begin{vmatrix}1&2\\3&4\end{vmatrix}
+3.5 == 3\text{ and }\frac{1}{2}
+3 != 3\text{ and }\frac{1}{2}
+6 == \cancel{5}\ 6
+3:15 == 3{:}15
 y=2x+3 == 2x-y+3=0
 y=2x+3 == 2x+3
 y=2x+3 == f(x)=3+2x

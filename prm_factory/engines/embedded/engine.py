@@ -3,6 +3,8 @@
 import asyncio
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -25,7 +27,10 @@ class TorchEngine(Engine):
         # Even loading runs on this thread. A second thread using torch would start a second OpenMP team,
         # and with more threads than cores OpenMP sleeps between operations instead of spinning.
         self._thread = ThreadPoolExecutor(1, "decoder")
-        self._decoder, positions = self._thread.submit(_load, model, options).result()
+        try:
+            self._decoder, positions = self._thread.submit(_load, model, options).result()
+        except RuntimeError as error:  # such as running out of memory
+            raise EngineError(f"cannot start {model!r}: {error}") from None
         limit = positions or codec.context_length
         self.context_length = min(limit, options.context_length or limit)
         self.capacity = options.batch_size
@@ -117,4 +122,7 @@ def _spare_memory(device: torch.device) -> int:
     """What is left over goes to activations and logits, and on a CPU to other programs."""
     if device.type == "cuda":
         return int(torch.cuda.mem_get_info(device)[0] * 0.7)
-    return int(psutil.virtual_memory().available * 0.5)
+    spare = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):  # absent, or "max", outside a container with a memory limit
+        spare = min(spare, int(Path("/sys/fs/cgroup/memory.max").read_text()) - psutil.Process().memory_info().rss)
+    return int(spare * 0.5)

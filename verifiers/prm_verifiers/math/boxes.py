@@ -16,7 +16,7 @@ _NEGATED = re.compile(
     r"(?:(?:\bnot|n['’]t|\bnever|\bcannot)(?: be| equal(?: to)?)?|\\neq?|≠|instead of|rather than|不是)\s*$"
 )
 _ALTERNATIVE = re.compile(
-    r"\b(?:or|alternatively)\b[^.!?\n]{0,40}$|\b(?:maybe|perhaps|possibly|(?:could|might"
+    r"\b(?:or|alternatively|otherwise|but if|and if)\b[^.!?\n]{0,40}$|\b(?:maybe|perhaps|possibly|(?:could|might"
     r"|may) also be)\b[^.!?\n]{0,12}$|或",
     re.I,
 )
@@ -108,4 +108,4 @@ def _read(text: str, opening: re.Match[str], limit: int) -> Box:
         depth += (brace[0] == "{") - (brace[0] == "}")
         if not depth:
             return Box(start, brace.end(), text[inside + 1 : brace.start()].strip(" \r\n"))
-    return Box(start, limit, None)
+    return Box(start, inside, None)

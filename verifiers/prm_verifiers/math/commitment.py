@@ -15,18 +15,34 @@ _WINDOW = 3000  # characters that are read after a marker, or at the end of a re
 _MARKER = re.compile(
     r"""(?P<tag><answer>)
     | (?P<json>["'](?:final[_ ]?)?answer["']\s*:\s*)
-    | (?P<hashes>\#\#\#\#[ \t]*(?=[-−$\\\d(.]|[^\n]{1,40}\s*\Z)
-        (?![\d.]+[ ]+[*A-Z][^\n]*\n|[^\n]{0,12}answer)  # not a Markdown heading
+    | (?P<hashes>\#\#\#\#[ \t]*+(?=[-−$\\\d(.]|[^\n]{1,40}\s*\Z)
+        (?!\d+[.)][ ]+[*A-Z]|[\d.]+[ ]+[*A-Z][^\n]*\n|[^\n]{0,12}answer)  # not a Markdown heading
         | (?<=\n)A:(?=[^\n]+\s*\Z))
     | answers?(?:[ ]to[ ][^.\n]{1,60}?)?[*_]*(?:,?[ ](?:therefore|then|thus),?)?
       (?:[ ](?:is|are|(?:would|should|must|will)[ ]be|equals)\b(?!n)[*_ ]*:?|[ ]?[:：=]|(?<=final[ ]answer)[*_ ]*\n)
-    | (?:actually|wait|no,|sorry|oops|correction)[,:]?[ ](?:it[ ]is|it's|(?:it|that)[ ]should[ ]be)(?=[ ][-$\\\d])
+    | (?:(?:actually|wait|no,|sorry|oops|correction)[,:]?[ ](?:it[ ]is|it's|(?:it|that)[ ]should[ ]be|make[ ]that)
+        | \bI[ ]meant? | it(?:[ ]is|'s)[ ]actually | correction:
+      )(?=[ ][-$\\\d])
     | the[ ](?:correct|right)[ ](?:value|result|total|count)[ ]is\b
     | 答案?[*]*(?:应该?|就)?[是为：:][：:]?|故选[：:]?""",
     re.I | re.M | re.X,
 )
 # Every marker holds one of these, and they are much quicker to look for.
-_CUES = ("answer", "####", "\na:", "答", "故选", "actually", "wait", "sorry", "oops", "correct", "the right ", "no, ")
+_CUES = (
+    "answer",
+    "####",
+    "\na:",
+    "答",
+    "故选",
+    "actually",
+    "wait",
+    "sorry",
+    "oops",
+    "i mean",
+    "correct",
+    "the right ",
+    "no, ",
+)
 _JSON_VALUE = re.compile(r""""((?:[^"\\]|\\.)*+)"|'([^'\n]*)'|\[([^\n{}]*)\]|(-?[\d.][\d.eE+-]*)\s*[,}]""", re.S)
 _SUPPOSING = re.compile(
     r"(?:\b(?:if|whether|suppose|assuming|wrong|incorrect)|(?:not|n['’]t) (?:think|sure|believe))\b[^.,:\n]{0,20}\Z"
@@ -54,7 +70,7 @@ _NO_CONCLUSION = re.compile(
     r"|calculated)|unable to|"
     r"can['’]?t (?:be sure|determine|solve|provide)|not sure|(?:not|\w+n['’]t) (?:think|believe)|might be"
     r"|could be|may be|maybe|perhaps|possibly|so far|"
-    r"is (?:wrong|incorrect)|impossible to)\b",
+    r"is (?:wrong|incorrect)|impossible to|contradiction|if the answer)\b",
     re.I,
 )
 _PLEASANTRY = re.compile(
@@ -89,13 +105,13 @@ def find_commitment(
 def _marked(text: str, problem: str, words: bool) -> tuple[bool, Commitment | None]:
     """Whether the text has a marker, and what the last one holds. A marker can also take an answer back."""
     boxes = find_boxes(text)
-    if boxes and boxes[-1].content is None:
-        return True, None
     tail = text[boxes[-1].end :] if boxes else text
     for marker in _last_markers(tail):
         decides, commitment = _after_marker(tail, marker, problem, words, overrides=bool(boxes))
         if decides:
             return True, commitment
+    if boxes and boxes[-1].content is None:
+        return True, None
     return bool(boxes), _boxed(text, without_denied(text, boxes))
 
 

@@ -18,8 +18,8 @@ MOST_BITS = 10_500  # of precision; more would make a single function too slow
 _EXACT_BITS = 1 << 17
 _LARGEST_EXACT_FACTORIAL = 10_000
 _ARGUMENT_BITS = 1024  # past this a power counts as infinite or zero
-_RENAMED = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arccot": "acot", "lg": "log10"}
-_CIRCULAR = {"sin", "cos", "tan", "cot", "sec", "csc"}
+_RENAMED = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arccot": "acot", "lg": "log10", "cis": "expj"}
+_CIRCULAR = {"sin", "cos", "tan", "cot", "sec", "csc", "cis"}
 
 mp = mpmath.MPContext()  # not the global one, whose precision belongs to the host program
 
@@ -138,7 +138,7 @@ class Evaluation:
                 result = getattr(mp, _RENAMED.get(name, name))(inexact(value))
                 if not mp.isfinite(result):
                     raise Undefined
-                self.left_the_reals |= bool(mp.im(result))
+                self.left_the_reals |= bool(mp.im(result)) and name.startswith("arc")
                 return result
         raise Undecidable(f"{name} cannot be evaluated there")
 

@@ -18,6 +18,7 @@ from prm_verifiers.math.units import DEGREE, PERCENT, RADIAN, Unit
 _PI: Node = ("const", "π")
 _DECIMAL = re.compile(r"(?:\w ?[=≈] ?)?-?(\d*)\.(\d+)")
 _GLUED_UNIT = re.compile(r"(?:.*= ?)?([\d.]+)([gm])")
+_SPOKEN_MIXED_NUMBER = re.compile(r"(-?\d+) ?‹and› ?(?:\\frac ?\{)?(\d+)(?:\}\{|/)(\d+)\}?")
 _FLOAT_DIGITS = 15
 _LEAST_DIGITS = 6
 _UNKNOWN_NOTATION = re.compile(r"\\(?!frac|sqrt|root|[{}])|[…∑∏∫]|\d ?‹[^›]*› ?\d")
@@ -58,6 +59,8 @@ def same_expression(reference: str, answer: str) -> bool:
         return True
     if (glued := _GLUED_UNIT.fullmatch(given.text)) and same_expression(reference, glued[1]):
         raise Undecidable(f"{glued[2]} may be a unit or a variable")
+    if (mixed := _SPOKEN_MIXED_NUMBER.fullmatch(answer)) and is_scalar(expected.tree):
+        return same_expression(reference, f"{mixed[1]}\\frac{{{mixed[2]}}}{{{mixed[3]}}}")
     # 2,100 is two numbers when it stands against two numbers.
     if (expected.tree[0] in ("list", "or", "set")) != (given.tree[0] in ("list", "or", "set")):
         first, second = read_expression(reference, False), read_expression(answer, False)

@@ -37,7 +37,10 @@ def without_choice_label(text: str) -> str:
 
 def same_choice(reference: str, answer: str) -> bool | None:
     if not is_choice(reference):
-        return None
+        expected, given = (re.sub(r"and|[,;()]", "", literal(text)) for text in (reference, answer))
+        several = re.fullmatch("(?=..)A?B?C?D?E?", expected) and re.fullmatch("[A-E]+", given)
+        # Run together on both sides, the letters may be an ordering or a polygon's name.
+        return sorted(given) == list(expected) if several and re.search("[,(]|and", reference + answer) else None
     if choice := _CHOICE.fullmatch(answer):
         return not _MORE_CHOICES.search(choice[3]) and (choice[1] or choice[2]).upper() == re.sub(
             "[()]", "", literal(reference).upper()

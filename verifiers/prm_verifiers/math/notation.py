@@ -10,7 +10,9 @@ import unicodedata
 from prm_verifiers.math.units import UNIT_WORDS
 
 BRACED = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
-FUNCTIONS = "arcsin|arccos|arctan|arccot|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|exp|log|ln|lg|max|min|gcd|lcm"
+FUNCTIONS = (
+    "arcsin|arccos|arctan|arccot|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|exp|log|ln|lg|max|min|gcd|lcm|cis|conj|det"
+)
 CJK = "\u4e00-\u9fff"
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
@@ -93,6 +95,8 @@ _LAYOUT = [
         (r"\$|\\[()\[\]]|`|\\(?:left|right)\.|\\(?:color|textcolor|hspace|phantom|tag)\*?\{[^{}]*\}", " "),
         (r"\\(?:begin|end)\{(?:align|aligned|equation|gather|gathered|cases)\*?\}", " "),
         (r"(?<=\d)(?:\{,\}|,\s*\\!|\\,|\\ )\s*(?=\d{3}(?!\d))", ""),
+        (r"(?<![_^])\{([:.=])\}", r"\1"),
+        (r"\\[bx]?cancel" + BRACED, " "),
         (r"\\[,;:> ]|\\$", " "),
         (r"\\!|\\(?=\d)", ""),
         (r"\\%", "%"),
@@ -104,6 +108,11 @@ _SHORTHAND = [
     for pattern, replacement in [
         (r"\^\s*(?:°|\{\s*(?:°|o)\s*\})", "°"),
         (r"\*\*", "^"),
+        (r"(\d+)° ?([\d.]+) ?(?:'|′|\^\{?\\prime\}?)(?: ?([\d.]+) ?(?:''|′′|\"))?", r"(\1+\2/60+0\3/3600)°"),
+        (r"(?<=\d)([eE])\{([+-]\d+)\}", r"\1\2"),
+        (r"(?:\{\}|^)\^\{?(\d+)\}? ?/ ?_\{?(\d+)\}?", r"\\frac{\1}{\2}"),
+        (r"^(?!C\(\d+, ?\d+\))[A-Z]'? ?(?=\([^()]+,[^()]+\)$)", ""),  # the point A(1, 2)
+        (r"^‹负› ", "-"),
         (r"(?<=\d)(?: [xX] (?=\d)|[xX](?=10\^))", "*"),
         (r"^\]([^\[\]]+)", r"(\1"),
         (r"\[$", ")"),
@@ -123,6 +132,8 @@ _SHORTHAND = [
         (r"\\dot\s*\{?(\d)\}?(?:(\d*)\\dot\s*\{?(\d)\}?)?", r"\\overline{\1\2\3}"),
         (r"\\(?:bar|overline)\s*(?:\{(\d+)\}|(\d))", r"\\overline{\1\2}"),
         (r"\\overline\s*\{([A-Z]{2})\}", r"\1"),
+        (r"\\(?:bar|overline)\s*\{([^{}]*[\d+-] ?i[^{}]*|[zw])\}", r"\\conj(\1)"),
+        (r"\\begin\{vmatrix\}(.*?)\\end\{vmatrix\}", r"\\det\\begin{pmatrix}\1\\end{pmatrix}"),
         (r"[(\[]?\s*\\begin\{array\}\s*\{[lcr| ]*\}|[(\[]\s*\\begin\{matrix\}|\\begin\{[pbB]?(?:small)?matrix\}", "⟦"),
         (r"(?:⏎\s*)?(?:\\end\{(?:array|matrix)\}\s*[)\]]?|\\end\{[pbB]?(?:small)?matrix\})", "⟧"),
     ]

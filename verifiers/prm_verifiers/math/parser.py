@@ -52,6 +52,7 @@ FENCE: /[⌊⌈⦃]/
 """
 _SET_BUILDER = re.compile(r"(\\\{\s*[a-zA-Z]\s*(?:∈\s*\(-∞,∞\)\s*)?)[|:]")
 _FENCES = {"⌊": "floor", "⌈": "ceil", "⦃": "abs"}
+_LARGEST_DETERMINANT = 4
 _CIRCULAR = ("sin", "cos", "tan", "cot", "sec", "csc")
 
 
@@ -110,9 +111,19 @@ def _apply(function: Node, argument: Node) -> Node:
     if power == number(-1) and name in _CIRCULAR[:4]:
         name, power = f"arc{name}", None
     result: Node = ("fn", name, *(argument[2:] if argument[0] == "brackets" else [argument]), *base)
+    if name == "det":
+        result = _determinant([row[1:] for row in argument[1:]] if argument[0] == "matrix" else [])
     for exponent in filter(None, (power, outer_power)):
         result = ("pow", result, exponent)
     return result
+
+
+def _determinant(rows: list[Node]) -> Node:
+    if not 0 < len(rows) <= _LARGEST_DETERMINANT or any(len(row) != len(rows) for row in rows):
+        raise Unreadable("not a small square matrix")
+    minors = ([row[:i] + row[i + 1 :] for row in rows[1:]] for i in range(len(rows)))
+    terms = (("mul", number((-1) ** i), rows[0][i], _determinant(minor)) for i, minor in enumerate(minors))
+    return ("add", *terms) if rows[1:] else rows[0][0]
 
 
 @v_args(inline=True)

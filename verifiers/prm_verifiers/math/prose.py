@@ -18,6 +18,7 @@ _SENTENCE_END = re.compile(
     re.S,
 )
 _NOT_PROSE = rf"(?:{FUNCTIONS}|sqrt|cbrt|pi|infinity)\b(?! [a-z]{{2}})"
+_SHORT_WORDS = "is|be|to|of|or|at|in|on|as|if|it|so|we|he|us"
 _WORD = re.compile(
     rf"""{_MATH} | \\[a-zA-Z]+(?:\s*{BRACED})* | [ap]\.m\.?
     | (?P<word>
@@ -25,6 +26,7 @@ _WORD = re.compile(
         (?: \d+-[a-z]{{3,}}                                # 4-digit
           | [A-Z]&[A-Z]s?
           | (?!xyz|abc)[A-Za-z]{{3,}}(?![\d^_])
+          | (?i:{_SHORT_WORDS})
           | [A-Za-z]{{2}}(?![\d^_(]|\s*[+^=]|\s*[-*/]\s*\w\b)  # but not the ab of ab + c
           | [aAI](?=[ ][a-z]{{2}}(?<!or)(?<!is)) | I(?=')
         )(?:['’-][a-z]{{2,}}|['’][a-z])*\b
@@ -32,8 +34,13 @@ _WORD = re.compile(
     )""",
     re.S | re.X,
 )
-_COMPARISON = re.compile(r"(?:\w+ )?(?:(?:more|less|fewer) than|times (?:the|as|that))\b")  # "is 2 more than ..."
-_QUALIFIER = re.compile(r"(?:or (?:more|less|fewer|greater|higher|lower|above|below|so)|squared|cubed|factorial)\b")
+# The 2 of "is 2 more than Ann's" is not what the verb states, and that of "2 more than 10" is only working.
+_COMPARISON = re.compile(
+    r"(?:\w+ )?(?:(?:more|less|fewer|greater) than|times (?:the|as|that))\b(?P<working> (?:\$?\d|twice|half|\w+ times))?"
+)
+_QUALIFIER = re.compile(
+    r"(?:or (?:more|less|fewer|greater|higher|lower|above|below|so)|squared|cubed|factorial)\b|[万亿]|以[上下]"
+)
 _OPERATOR = re.compile(r"\s*(?:[=+×÷]|[-*/x]\s+\$?[\d(])")
 _EDGES = " \t\r\n*_`\"'“”.,;:，。：；"
 _ALTERNATIVE = re.compile(r"(?:\bor(?: (?:maybe|possibly|perhaps|else|about|approximately))?|或者?)$")
@@ -54,7 +61,10 @@ _DENIAL = re.compile(
     r"|at most|more than|"
     r"less than|greater than|fewer than|between|except|but|instead of|rather than)$|不是|不等于|不为"
 )
-_ASIDE = re.compile(r"(?<!and )\b(?:which|because|since|when|where|occurring|achieved|attained|assuming|given|if)\b")
+_ASIDE = re.compile(
+    r"(?<!and )\b(?:which|because|since|when|where|occur\w*|achieved|attained|"
+    r"reached|obtained|corresponding|with equality|assuming|given|if)\b"
+)
 
 
 class Value(NamedTuple):
@@ -89,6 +99,7 @@ def sentences(text: str) -> list[str]:
 
 def values(sentence: str) -> list[Value]:
     """The stretches between words, with their units. Values joined by "and" or "or" become one."""
+    sentence = re.sub(r"负(?=\s*\d)", "-", sentence)
     words = [match for match in _WORD.finditer(sentence) if match["word"]]
     found: list[Value] = []
     before: list[str] = []
@@ -98,7 +109,9 @@ def values(sentence: str) -> list[Value]:
         raw = sentence[start:end]
         if text := _trimmed(raw):
             text += "" if raw.rstrip("* ")[-1] in ",.;:(/" else _unit(sentence[end : end + 60])
-            lead = " ".join(before).lower() + (" than" if _COMPARISON.match(sentence, end) else "")
+            lead = " ".join(before).lower()
+            if comparison := _COMPARISON.match(sentence, end):
+                lead += " not" if comparison["working"] else " than"
             if found and _ALTERNATIVE.search(lead) and len(before) < 6:
                 found[-1] = found[-1]._replace(options=(*found[-1].options, text))
             elif found and (_ADDITION.fullmatch(lead) or (len(before) == 1 and raw[0] == ",")):

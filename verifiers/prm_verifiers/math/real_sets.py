@@ -80,6 +80,10 @@ class _Reader:
             case ("relation", "∈" | "=", ("sym", _) as variable, members) if not is_scalar(members):
                 self.variables.add(variable)
                 return self.cells(members)
+            case ("relation", "<" | "≤" | ">" | "≥" as sign, ("fn", "abs", ("sym", _) as variable), bound):
+                above = self._chain(sign, [variable, bound])
+                below = self._chain(sign, [negated(bound), variable])
+                return above & below if sign in "<≤" else above | below
             case ("relation", operators, *sides):
                 return self._chain(operators, sides)
         return {self._cell(node)}

@@ -29,7 +29,7 @@ def read_reference(source: str) -> Reference:
     else:
         text = ", ".join(last_group(source, boxes)) if boxes else source.strip(" \r\n")
     if not text.strip():
-        return Reference("", "the reference is empty")
+        return Reference("", "the reference is missing or empty")
     if not is_readable(text):
         found = values(text) if len(text) < 200 and "\n" not in text else []
         # "The smallest such k is 57."
