@@ -24,7 +24,7 @@ _MARKER = re.compile(
         | \bI[ ]meant? | it(?:[ ]is|'s)[ ]actually | correction:
       )(?=[ ][-$\\\d])
     | the[ ](?:correct|right)[ ](?:value|result|total|count)[ ]is\b
-    | 答案?[*]*(?:应该?|就)?[是为：:][：:]?|故选[：:]?""",
+    | 答案?[*]*(?:应该?|就)?[是为：:】][：:]?|故选[：:]?""",
     re.I | re.M | re.X,
 )
 # Every marker holds one of these, and they are much quicker to look for.
@@ -49,6 +49,7 @@ _SUPPOSING = re.compile(
     r"|\b(?:check|verify)(?:ing)? (?:our|the|this|my) \Z",
     re.I,
 )
+_CONDITION = re.compile(r"\b(?:if|had|otherwise|without)\b[^.\n]*\Z", re.I)
 _COMMENT = re.compile(
     r"\W*(?:(?:indeed|also|thus|therefore) )?(?:correct|right|unique|valid|verified|confirmed|consistent|reasonable|"
     r"given|shown|boxed|in|an?|the same|as|based|rounded|expressed|simplified|already|independent|positive)\b",
@@ -65,12 +66,13 @@ _SECOND_GUESS = re.compile(
     re.I,
 )
 _NO_CONCLUSION = re.compile(
+    r"^\W*(?:now|then|first),? (?:we )?(?:add|subtract|multiply|divide|substitute|compute|find)\b(?!.*(?:=|\bget))|"
     r"^\W*(?:next|let['’]?s|let us|let me|wait|hmm|suppose|assume|try|check|please|sorry)\b|\?\W*$|"
     r"\b(?:we (?:still |now |first |then )?(?:need|have) to|cannot be (?:determined|found|solved|computed"
     r"|calculated)|unable to|"
     r"can['’]?t (?:be sure|determine|solve|provide)|not sure|(?:not|\w+n['’]t) (?:think|believe)|might be"
     r"|could be|may be|maybe|perhaps|possibly|so far|"
-    r"is (?:wrong|incorrect)|impossible to|contradiction|if the answer)\b",
+    r"is (?:wrong|incorrect)|(?:is|are) impossible|impossible to|contradiction|if the answer)\b",
     re.I,
 )
 _PLEASANTRY = re.compile(
@@ -162,6 +164,8 @@ def _after_marker(
         commitment = inner if marked else Commitment([content]) if content else None
         return True, commitment and commitment._replace(closed=True)
     if not marker["hashes"] and _SUPPOSING.search(text, max(0, marker.start() - 40), marker.start()):
+        return False, None
+    if overrides and "would" in marker[0] and _CONDITION.search(text, max(0, marker.start() - 200), marker.start()):
         return False, None
     sentence = next(iter(prose.sentences(rest)), "")
     if not sentence:

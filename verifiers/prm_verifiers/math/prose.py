@@ -36,7 +36,8 @@ _WORD = re.compile(
 )
 # The 2 of "is 2 more than Ann's" is not what the verb states, and that of "2 more than 10" is only working.
 _COMPARISON = re.compile(
-    r"(?:\w+ )?(?:(?:more|less|fewer|greater) than|times (?:the|as|that))\b(?P<working> (?:\$?\d|twice|half|\w+ times))?"
+    r"(?:\w+ )?(?:(?:more|less|fewer|greater) than|times (?:the|as|that))\b"
+    r"(?P<working> (?:\$?\d|twice|half|\w+ times))?"
 )
 _QUALIFIER = re.compile(
     r"(?:or (?:more|less|fewer|greater|higher|lower|above|below|so)|squared|cubed|factorial)\b|[万亿]|以[上下]"

@@ -14,6 +14,8 @@ _TRAILING_UNIT = re.compile(
     r" ?(?=$|[,∨≈=])"
 )
 _TWO_UNITS = re.compile(rf"(\d+) ?({_WORD}),? ?(?:‹and› )?([\d.]+) ?({_WORD})")  # 1 hour 30 minutes
+_PROGRESSION = re.compile(r"(?:^|(?<=[{(]))(?:-?\d{1,9}, ?){2,4}(?:…|\.\.\.),? ?-?\d{1,9}(?= ?(?:$|\\\}|\)))")
+_LONGEST_PROGRESSION = 200
 _SCALE = re.compile(rf"(\d[\d.]*|\}}) ?‹({'|'.join(SCALES)})s?(?:›|(?<=[万亿])([^›]+›))", re.I)
 # After a number these change what it says, so they are not a unit to ignore.
 QUALIFIERS = re.compile(
@@ -40,7 +42,7 @@ class Quantity(NamedTuple):
 
 def read_quantity(text: str, thousands: bool = True) -> Quantity:
     """With `thousands` off, 1,234 is a list of two numbers."""
-    text = _ASIDE.sub("", text)
+    text = _PROGRESSION.sub(_written_out, _ASIDE.sub("", text))
     if two := _TWO_UNITS.fullmatch(text):
         large, small = read_unit(two[2]), read_unit(two[4])
         if large and small and large.dimension == small.dimension and large.size > small.size:
@@ -57,6 +59,14 @@ def read_quantity(text: str, thousands: bool = True) -> Quantity:
     for match in reversed(found):
         text = text[: match.start()] + text[match.end() :]
     return Quantity(text.strip(), read_unit(currency[0]) if currency else read_unit(found[0][1]) if found else None)
+
+
+def _written_out(match: re.Match[str]) -> str:
+    """1, 3, …, 9 in full, if its steps are even."""
+    *given, last = map(int, re.findall(r"-?\d+", match[0]))
+    terms = range(given[0], last + 1, max(1, given[1] - given[0]))
+    fits = len(terms) <= _LONGEST_PROGRESSION and list(terms[: len(given)]) == given and terms[-1] == last
+    return ", ".join(map(str, terms)) if fits else match[0]
 
 
 def _unit_or_word(text: str) -> Unit | str:

@@ -178,16 +178,17 @@ def _same_ratio(reference: Node, answer: Node) -> bool:
 
 
 def _scaled(node: Node) -> Node:
-    """Multiply a factor in front of a matrix or tuple into it."""
-    if node[0] != "mul" or is_scalar(node) or not all(map(is_scalar, node[1:-1])):
+    """Multiply the factors beside a matrix or tuple into it."""
+    arrays = [factor for factor in node[1:] if not is_scalar(factor)] if node[0] == "mul" else []
+    if len(arrays) != 1:
         return node
 
     def times(part: Node) -> Node:
         if part[0] in ("matrix", "row", "brackets"):
             return with_children(part, [*map(times, children(part))])
-        return (*node[:-1], part)
+        return "mul", *filter(is_scalar, node[1:]), part
 
-    return times(_scaled(node[-1]))
+    return times(_scaled(arrays[0]))
 
 
 def _cells(matrix: Node) -> list[Node]:
