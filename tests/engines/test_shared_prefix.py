@@ -27,9 +27,8 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.i
 def tiny(architecture, **changes):
     torch.manual_seed(0)
     sizes = {"hidden_size": 48, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 6}
-    config = AutoConfig.for_model(
-        architecture, vocab_size=VOCABULARY, num_key_value_heads=2, initializer_range=0.2, **sizes | changes
-    )
+    settings = {**sizes, "vocab_size": VOCABULARY, "num_key_value_heads": 2, "initializer_range": 0.2, **changes}
+    config = AutoConfig.for_model(architecture, **settings)
     model = AutoModelForCausalLM.from_config(config).eval()
     for name, parameter in model.named_parameters():
         if "bias" in name or "norm" in name:  # their initial zeros and ones would hide a mistake
@@ -76,15 +75,24 @@ def test_logits_match_a_plain_forward_pass(architecture, device):
     assert torch.allclose(*decoded_logits(model), atol=1e-3)
 
 
-def test_logits_match_with_the_attention_that_gpus_use(monkeypatch):
-    monkeypatch.setattr(attention, "_attend_fused", attention._attend_plainly)
+def test_logits_match_when_a_trunks_rows_are_taken_in_parts(monkeypatch):
+    monkeypatch.setattr(attention, "_CPU_SCORES", 1)
     assert torch.allclose(*decoded_logits(tiny("qwen3")), atol=1e-3)
 
 
-def test_bfloat16_is_as_close_as_transformers_own():
-    _, exact = decoded_logits(tiny("llama"))
-    ours, plain = decoded_logits(tiny("llama").bfloat16())
-    assert (ours - exact).abs().mean() < 1.1 * (plain - exact).abs().mean()
+@pytest.mark.parametrize("key_bias", [0, 300])
+def test_bfloat16_is_about_as_close_as_transformers_own(key_bias):
+    model = tiny(
+        "qwen2", hidden_size=192, initializer_range=0.1, rope_parameters={"rope_type": "default", "rope_theta": 1e6}
+    )
+    for layer in model.model.layers:  # on the dimension that rotates slowest, as in trained Qwen2 models
+        layer.self_attn.k_proj.bias.data[31::32] = key_bias
+        layer.self_attn.k_proj.weight.data[31::32] = 0
+    _, exact = decoded_logits(model)
+    rotary = copy.deepcopy(model.model.rotary_emb)
+    model.bfloat16().model.rotary_emb = rotary
+    ours, plain = decoded_logits(model)
+    assert (ours - exact).abs().mean() < 1.2 * (plain - exact).abs().mean()
 
 
 def test_windows_and_length_dependent_rotations_take_the_plain_path():

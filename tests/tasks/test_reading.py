@@ -111,7 +111,8 @@ def test_any_row_is_a_task_or_a_clear_error(row):
 def test_public_sets_load_as_published(name, count):
     tasks = list(read_tasks(shared_file(f"data/math/{name}.jsonl")))
     assert len(tasks) == count
-    assert [task.id for task in tasks if task.answer and unverifiable(task)] == []
+    # Some of Omni-MATH's references are whole sentences.
+    assert [task.id for task in tasks if unverifiable(task) and not task.id.startswith("omnimath")] == []
 
 
 def test_the_starter_tasks_can_be_verified():

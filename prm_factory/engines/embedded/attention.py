@@ -1,6 +1,7 @@
 """Attention over trunks and tails. One object is built for a forward pass and called by every layer."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,6 +10,9 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, scaled_dot_product_attention
 
 from prm_factory.engines.embedded.cache import PAGE, PagePool, Shape, Trunk
+
+# The most scores worked on at once. On a CPU they then stay in its cache.
+_CPU_SCORES, _GPU_SCORES = 1 << 19, 1 << 26
 
 
 class Context(NamedTuple):
@@ -20,6 +24,14 @@ class Context(NamedTuple):
     own: int  # tokens in the pages, counting the one being decoded
 
 
+class _Span(NamedTuple):
+    """Adjacent rows that read one trunk."""
+
+    queries: int
+    states: Tensor
+    mask: Tensor | None
+
+
 class PrefillAttention:
     """Writes a stretch of a trunk, and attends causally within the trunk."""
 
@@ -29,9 +41,9 @@ class PrefillAttention:
 
     def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         keys, values = self._states[layer]
-        keys[0, :, self._start :], values[0, :, self._start :] = key.transpose(0, 1), value.transpose(0, 1)
-        output = scaled_dot_product_attention(query.transpose(0, 1)[None], keys, values, self._visible, enable_gqa=True)
-        return output[0].transpose(0, 1)
+        keys[:, self._start :], values[:, self._start :] = key.transpose(0, 1), value.transpose(0, 1)
+        inputs = query.transpose(0, 1)[None], keys[None], values[None]
+        return scaled_dot_product_attention(*inputs, self._visible, enable_gqa=True)[0].transpose(0, 1)
 
 
 class DecodeAttention:
@@ -39,34 +51,35 @@ class DecodeAttention:
 
     A trunk is read once for all of its rows. Tails are ragged, and a matrix product for each row and head
     costs more in calls than in arithmetic, so both of their products are done as `embedding_bag` sums: one
-    call a layer, straight from the pages. The two parts are merged through their log-sum-exp.
+    call a layer, straight from the pages. Each part is weighed against its own top score,
+    and the two are then brought to one scale.
     """
 
     def __init__(self, shape: Shape, pool: PagePool, contexts: Sequence[Context]) -> None:
         self._shape, self._pool = shape, pool
         self._group = shape.heads // shape.kv_heads
-        self._trunks = [
-            self._plan_trunk(trunk, [context.shared for context in rows])
+        self._spans = [
+            span
             for trunk, rows in groupby(contexts, lambda context: context.trunk)
+            for span in self._plan_trunk(trunk, [context.shared for context in rows])
         ]
         self._plan_tails(contexts)
 
     def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         size = self._shape.head_size
-        scale = size**-0.5
         keys, values = self._pool.keys[layer], self._pool.values[layer]
-        keys[self._last_pages, :, :, self._last_slots] = key.float()
+        keys[self._last_pages, :, :, self._last_slots] = key
         values[self._last_pages, :, self._last_slots] = value
-        trunk_output, trunk_mass = self._attend_trunks(layer, query, scale)
+        query = query * (math.log2(math.e) / size**0.5)  # for exp2, since exp is slow where it underflows
+        trunk_output, trunk_peak, trunk_total = self._attend_trunks(layer, query)
 
-        bag_queries = query.to(torch.float32, copy=True).mul_(scale).reshape(-1, size).index_select(0, self._owners)
+        bag_queries = query.reshape(-1, size).index_select(0, self._owners)
         scores = embedding_bag(self._key_rows, keys.view(-1, PAGE), mode="sum", per_sample_weights=bag_queries)
-        scores += self._unused_slots
-        peak = trunk_mass.scatter_reduce(0, self._owners, scores.amax(1), "amax")
-        # exp() takes a slow path where it underflows, and unused slots hold zero values anyway.
-        weights = scores.sub_(peak.index_select(0, self._owners)[:, None]).clamp_(min=-60).exp_()
-        trunk_weight = (trunk_mass - peak).exp_()
-        total = trunk_weight.index_add(0, self._owners, weights.sum(1))
+        scores = scores.float().add_(self._unused_slots)
+        peak = trunk_peak.scatter_reduce(0, self._owners, scores.amax(1), "amax")
+        weights = scores.sub_(peak.index_select(0, self._owners)[:, None]).exp2_()
+        trunk_weight = trunk_peak.sub_(peak).exp2_()
+        total = trunk_total.mul_(trunk_weight).index_add_(0, self._owners, weights.sum(1))
         tail_output = embedding_bag(
             self._value_rows,
             values.view(-1, size),
@@ -74,15 +87,20 @@ class DecodeAttention:
             mode="sum",
             per_sample_weights=weights.view(-1).to(values.dtype),
         )
-        output = trunk_output.float().mul_(trunk_weight[:, None]).add_(tail_output).div_(total[:, None])
+        output = trunk_output.mul_(trunk_weight[:, None]).add_(tail_output).div_(total[:, None])
         return output.to(query.dtype).view(query.shape)
 
-    def _plan_trunk(self, trunk: Trunk, lengths: list[int]) -> tuple[int, Tensor, Tensor | None]:
-        longest, mask = max(lengths), None
-        if min(lengths) < longest:
-            hidden = torch.arange(longest) >= torch.tensor(lengths).repeat_interleave(self._group)[:, None]
-            mask = _additive(hidden, self._shape.dtype).to(self._shape.device)[None, None]
-        return len(lengths), trunk.states[..., :longest, :], mask
+    def _plan_trunk(self, trunk: Trunk, lengths: list[int]) -> Iterator[_Span]:
+        most_scores = _CPU_SCORES if self._shape.device.type == "cpu" else _GPU_SCORES
+        spans = math.ceil(len(lengths) * self._shape.heads * max(*lengths, 1) / most_scores)
+        size = math.ceil(len(lengths) / spans)
+        for start in range(0, len(lengths), size):
+            part = lengths[start : start + size]
+            longest, mask = max(part), None
+            if min(part) < longest:
+                hidden = torch.arange(longest) >= torch.tensor(part).repeat_interleave(self._group)[:, None]
+                mask = _additive(hidden, self._shape.dtype).to(self._shape.device)
+            yield _Span(len(part) * self._group, trunk.states[..., :longest, :], mask)
 
     def _plan_tails(self, contexts: Sequence[Context]) -> None:
         """Index one bag for each (row, head, page), in that order. A bag's owner is its (row, head)."""
@@ -111,37 +129,30 @@ class DecodeAttention:
         self._value_offsets = first_bags.int() * PAGE
         self._unused_slots = _additive(upto(PAGE) >= (lengths[rows] - nth_page * PAGE)[:, None], torch.float32)
 
-    def _attend_trunks(self, layer: int, query: Tensor, scale: float) -> tuple[Tensor, Tensor]:
-        """Outputs and log-sum-exps by (row, head). The heads that share keys pose as more query rows."""
+    def _attend_trunks(self, layer: int, query: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Weighted sums, top scores and total weights by (row, head). Heads that share keys pose as more rows."""
         kv_heads, size = self._shape.kv_heads, self._shape.head_size
-        stacked = query.unflatten(1, (kv_heads, self._group)).transpose(0, 1).reshape(1, kv_heads, -1, size)
-        parts = stacked.split([rows * self._group for rows, _, _ in self._trunks], 2)
-        attend = _attend_fused if query.is_cpu else _attend_plainly
-        results = [
-            attend(part, states[layer, 0], states[layer, 1], mask, scale)
-            for part, (_, states, mask) in zip(parts, self._trunks, strict=True)
-        ]
-        output, mass = (
-            torch.cat(pieces, 2)[0].unflatten(1, (-1, self._group)).transpose(0, 1)
+        stacked = query.unflatten(1, (kv_heads, self._group)).transpose(0, 1).reshape(kv_heads, -1, size)
+        parts = stacked.split([span.queries for span in self._spans], 1)
+        results = [_attend_span(part, span, layer) for part, span in zip(parts, self._spans, strict=True)]
+        output, peak, total = (
+            torch.cat(pieces, 1).unflatten(1, (-1, self._group)).transpose(0, 1).flatten(0, 2).float()
             for pieces in zip(*results, strict=True)
         )
-        return output.reshape(-1, size), mass.reshape(-1)
+        return output, peak[:, 0], total[:, 0]
 
 
-def _attend_fused(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float) -> tuple[Tensor, ...]:
-    if not keys.shape[2]:  # a one-token prompt shares nothing, and the fused kernel cannot take that
-        return _attend_plainly(query, keys, values, mask, scale)
-    fused = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu  # the public wrapper drops the log-sum-exp
-    return tuple(fused(query, keys, values, attn_mask=mask, scale=scale))
-
-
-def _attend_plainly(
-    query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float
-) -> tuple[Tensor, ...]:
-    scores = query.float() @ keys.float().transpose(2, 3) * scale
-    if mask is not None:
-        scores += mask
-    return scores.softmax(-1).to(values.dtype) @ values, scores.logsumexp(-1)
+def _attend_span(query: Tensor, span: _Span, layer: int) -> tuple[Tensor, Tensor, Tensor]:
+    keys, values = span.states[layer]
+    if not keys.shape[1]:  # a one-token prompt shares nothing
+        nothing = torch.zeros_like(query[..., :1])
+        return torch.zeros_like(query), nothing - math.inf, nothing
+    scores = torch.bmm(query, keys.transpose(1, 2))
+    if span.mask is not None:
+        scores += span.mask
+    peak = scores.amax(-1, keepdim=True)
+    weights = scores.sub_(peak).exp2_()
+    return torch.bmm(weights, values), peak, weights.sum(-1, keepdim=True)
 
 
 def _additive(hidden: Tensor, dtype: torch.dtype) -> Tensor:

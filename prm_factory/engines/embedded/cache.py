@@ -20,8 +20,8 @@ class Shape(NamedTuple):
     device: torch.device
 
     @property
-    def numbers_per_token(self) -> int:
-        return self.layers * self.kv_heads * self.head_size
+    def token_bytes(self) -> int:
+        return 2 * self.layers * self.kv_heads * self.head_size * self.dtype.itemsize
 
 
 @dataclass(eq=False)
@@ -29,7 +29,7 @@ class Trunk:
     """One copy of a prompt. It serves every prefix of itself, so all the steps of a solution share it."""
 
     tokens: Tokens
-    states: Tensor  # [layer, keys or values, 1, kv head, token, head size]
+    states: Tensor  # [layer, keys or values, kv head, token, head size]
 
     def overlap(self, tokens: Tokens) -> int:
         """How many leading tokens are the same."""
@@ -40,14 +40,13 @@ class Trunk:
 class PagePool:
     """Fixed-size pages, so that tails of any lengths share one allocation.
 
-    Keys are float32 because scores come out in the keys' type, and some models' scores are too large for
-    16 bits to resolve. They are transposed so that a page's scores are a weighted sum of its rows.
+    Keys are transposed, so that a page's scores are a weighted sum of its rows.
     """
 
     def __init__(self, shape: Shape, budget_bytes: int) -> None:
-        self.size = max(1, budget_bytes // (PAGE * shape.numbers_per_token * (4 + shape.dtype.itemsize)))
+        self.size = max(1, budget_bytes // (PAGE * shape.token_bytes))
         pages = (shape.layers, self.size, shape.kv_heads)
-        self.keys = torch.empty(*pages, shape.head_size, PAGE, dtype=torch.float32, device=shape.device)
+        self.keys = torch.empty(*pages, shape.head_size, PAGE, dtype=shape.dtype, device=shape.device)
         self.values = torch.empty(*pages, PAGE, shape.head_size, dtype=shape.dtype, device=shape.device)
         # A stack: pages that were never needed are never touched, and so take no memory on a CPU.
         self._free = list(reversed(range(self.size)))

@@ -47,6 +47,7 @@ class Layer:
     def __init__(self, layer: Any, heads: int, kv_heads: int) -> None:
         attention, mlp = layer.self_attn, layer.mlp
         self._index, self._heads, self._kv_heads = attention.layer_idx, heads, kv_heads
+        self.key_centre: Tensor | float = 0.0
         self._attention_norm, self._mlp_norm = Norm(layer.input_layernorm), Norm(layer.post_attention_layernorm)
         self._head_norms = (Norm(attention.q_norm), Norm(attention.k_norm)) if hasattr(attention, "q_norm") else None
         self._qkv = Projection(attention.q_proj, attention.k_proj, attention.v_proj)
@@ -63,7 +64,7 @@ class Layer:
             parts = zip(self._head_norms, rotating.split(sizes, 1), strict=True)
             rotating = torch.cat([norm(part) for norm, part in parts], 1)
         queries, keys = rotating.roll(size // 2, -1).mul_(signed_sin).addcmul_(rotating, cos).split(sizes, 1)
-        hidden += self._out(attend(self._index, queries, keys, values).reshape(len(hidden), -1))
+        hidden += self._out(attend(self._index, queries, keys.sub_(self.key_centre), values).reshape(len(hidden), -1))
         normed = self._mlp_norm(hidden)
         hidden += self._down(self._gate(normed, activate=True).mul_(self._up(normed)))
 

@@ -1,6 +1,7 @@
 """A transformers model whose attention reads trunks and pages."""
 
 from collections.abc import Sequence
+from random import Random
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from prm_factory.engines.embedded.layers import Attend, Layer, Norm, Projection
 
 _ARCHITECTURES = {"llama", "mistral", "qwen2", "qwen3"}
 _PREFILL_CHUNK = 512
+_CENTRING_TOKENS = 64
 
 
 def can_share_prefixes(config: Any) -> bool:
@@ -44,11 +46,12 @@ class SharedPrefixModel:
             Layer(body.layers.pop(0), self.shape.heads, self.shape.kv_heads) for _ in range(len(body.layers))
         ]
         self._norm, self._head = Norm(body.norm), Projection(model.lm_head)
+        self._centre_keys(config.vocab_size)
 
     def prefill(self, tokens: Tokens, donor: Trunk | None = None, reused: int = 0) -> Trunk:
         """A trunk for `tokens`, the first `reused` of which are copied from `donor`."""
         shape = self.shape
-        size = (shape.layers, 2, 1, shape.kv_heads, len(tokens), shape.head_size)
+        size = (shape.layers, 2, shape.kv_heads, len(tokens), shape.head_size)
         states = torch.empty(size, dtype=shape.dtype, device=shape.device)
         if donor:
             states[..., :reused, :] = donor.states[..., :reused, :]
@@ -62,6 +65,15 @@ class SharedPrefixModel:
         positions = [context.shared + context.own - 1 for context in contexts]
         hidden = self._forward(tokens, positions, DecodeAttention(self.shape, pool, contexts))
         return self._head(self._norm(hidden))
+
+    def _centre_keys(self, vocabulary: int) -> None:
+        """Scores are kept in the model's type, and a large bias on the keys would leave 16 bits no room for them.
+
+        Moving all of a head's keys alike moves all of a query's scores alike, which softmax ignores.
+        """
+        sample = self.prefill(tuple(Random(0).choices(range(vocabulary), k=_CENTRING_TOKENS)))
+        for layer, states in zip(self._layers, sample.states, strict=True):
+            layer.key_centre = states[0].mean(1)
 
     def _forward(self, tokens: Sequence[int], positions: Sequence[int], attend: Attend) -> Tensor:
         token_ids, position_ids = torch.tensor([tokens, positions], device=self.shape.device)

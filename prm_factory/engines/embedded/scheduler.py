@@ -43,8 +43,7 @@ class Scheduler:
     def __init__(self, model: SharedPrefixModel, batch_size: int, budget_bytes: int) -> None:
         self._model, self._batch_size = model, batch_size
         self._pool = PagePool(model.shape, int(budget_bytes * (1 - _TRUNK_SHARE)))
-        token_bytes = 2 * model.shape.numbers_per_token * model.shape.dtype.itemsize
-        self._trunk_budget = int(budget_bytes * _TRUNK_SHARE) // token_bytes
+        self._trunk_budget = int(budget_bytes * _TRUNK_SHARE) // model.shape.token_bytes
         self._waiting: deque[Row] = deque()
         self._running: dict[Trunk, list[Row]] = {}  # oldest first; an idle trunk has no rows
 
