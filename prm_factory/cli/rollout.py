@@ -1,7 +1,7 @@
 """The `rollout` command."""
 
 from argparse import Namespace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from prm_factory.cli.arguments import STARTER_MAX_TOKENS, STARTER_MODEL, config_from
@@ -25,8 +25,9 @@ def run(args: Namespace) -> None:
         warn("at --temperature 0 a step's rollouts are all alike, so its value can only be 0 or 1")
     folder = args.out or Path("runs", Path(args.tasks).name.partition(".")[0])
     tasks = islice(read_tasks(args.tasks, subset=args.subset, split=args.split), args.limit)
+    first = next(tasks)  # a source that cannot be read leaves no folder behind
     with open_store(folder, create=True) as store:
-        task_count = store.begin(settings, tasks)
+        task_count = store.begin(settings, chain([first], tasks))
         try:
             with RunDisplay() as display:
                 run_job(store, task_count, config_from(args, EngineOptions), display)

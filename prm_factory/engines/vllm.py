@@ -7,6 +7,7 @@ from typing import Any
 
 from prm_factory.engines.base import Completion, Deliver, Engine, Request
 from prm_factory.engines.options import EngineOptions
+from prm_factory.engines.watchdog import Watchdog
 from prm_factory.errors import EngineError
 
 _ENVIRONMENT = {
@@ -35,6 +36,7 @@ class VllmEngine(Engine):
             tuning["kv_cache_memory_bytes"] = int(options.cache_gib * 2**30)
         if current_platform.is_cpu():  # that backend crashes when a seeded request's prompt is split
             tuning["enable_chunked_prefill"] = False
+        self._watchdog = Watchdog()
         try:
             self._llm = AsyncLLM.from_engine_args(
                 AsyncEngineArgs(
@@ -66,6 +68,7 @@ class VllmEngine(Engine):
 
     async def close(self) -> None:
         self._llm.shutdown()
+        self._watchdog.dismiss()
 
     async def _complete(self, request: Request, sample: int) -> Completion:
         sampling = request.sampling
