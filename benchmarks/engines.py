@@ -7,12 +7,15 @@ is timed from first request to last token.
 
 import argparse
 import asyncio
+import os
 import re
 import subprocess
 import sys
 import time
+from ctypes.util import find_library
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 from prm_factory.engines.base import Request, Sampling
 from prm_factory.engines.choice import start_engine
@@ -24,11 +27,7 @@ from prm_factory.valuation.prefixes import Prefix
 from prm_tasks import read_tasks
 
 STEPS = 4
-VLLM_TUNING = {
-    "vllm, compiled": {},
-    "vllm, compiled, blocks of 32": {"block_size": 32},
-    "vllm, eager": {"enforce_eager": True},
-}
+VLLM_TUNING = {"vllm, defaults": {}, "vllm, tuned": {"block_size": 32}}
 CONTENDERS = ["torch engine", *VLLM_TUNING, "transformers generate"]
 
 
@@ -99,6 +98,13 @@ async def measure(args):
     print(f"| {args.only} | {' | '.join(speeds)} |")
 
 
+def vllm_preloads(python):
+    """The allocator and the OpenMP runtime that vLLM asks for on a CPU, where they are installed."""
+    libraries = [find_library("tcmalloc_minimal"), *Path(python).absolute().parents[1].glob("lib/libiomp5.so")]
+    print("vLLM preloads:", libraries, file=sys.stderr)
+    return ":".join(str(library) for library in libraries if library)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gsm8k", help="GSM8K's test set as JSONL")
@@ -116,7 +122,9 @@ def main():
     print(f"| engine | tokens/s, 1 problem | tokens/s, {args.problems} problems |\n| --- | --- | --- |")
     for name in CONTENDERS:
         python = args.vllm_python if name in VLLM_TUNING else sys.executable
-        run = subprocess.run([python, *sys.argv, "--only", name], stdout=subprocess.PIPE, text=True, check=True)
+        environment = os.environ | ({"LD_PRELOAD": vllm_preloads(python)} if name == "vllm, tuned" else {})
+        command = [python, *sys.argv, "--only", name]
+        run = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True)
         print(run.stdout.splitlines()[-1], flush=True)
 
 
