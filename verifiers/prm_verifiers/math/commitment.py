@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from prm_verifiers.math import prose
 from prm_verifiers.math.boxes import Box, find_boxes, last_group, since_last_correction, without_denied
+from prm_verifiers.math.closing import closing_result
 from prm_verifiers.math.prose import Result
 
 _MOST_MARKERS = 8
-_LONGEST_BARE_ANSWER = 200
-_WINDOW = 3000  # characters that are read after a marker, or at the end of a response
+_WINDOW = 3000  # characters that are read after a marker
 _MARKER = re.compile(
     r"""(?P<tag><answer>)
     | (?P<json>["'](?:final[_ ]?)?answer["']\s*:\s*)
@@ -49,6 +49,7 @@ _SUPPOSING = re.compile(
     r"|\b(?:check|verify)(?:ing)? (?:our|the|this|my) \Z",
     re.I,
 )
+_ANNOUNCES = re.compile(r"\b(?:is|are|be|equals|final)\b|[是为]", re.I)
 _CONDITION = re.compile(r"\b(?:if|had|otherwise|without)\b[^.\n]*\Z", re.I)
 _COMMENT = re.compile(
     r"\W*(?:(?:indeed|also|thus|therefore) )?(?:correct|right|unique|valid|verified|confirmed|consistent|reasonable|"
@@ -65,21 +66,6 @@ _SECOND_GUESS = re.compile(
     r"(?:could|might|may) (?:also )?be|或)",
     re.I,
 )
-_NO_CONCLUSION = re.compile(
-    r"^\W*(?:now|then|first),? (?:we )?(?:add|subtract|multiply|divide|substitute|compute|find)\b(?!.*(?:=|\bget))|"
-    r"^\W*(?:next|let['’]?s|let us|let me|wait|hmm|suppose|assume|try|check|please|sorry)\b|\?\W*$|"
-    r"\b(?:we (?:still |now |first |then )?(?:need|have) to|cannot be (?:determined|found|solved|computed"
-    r"|calculated)|unable to|"
-    r"can['’]?t (?:be sure|determine|solve|provide)|not sure|(?:not|\w+n['’]t) (?:think|believe)|might be"
-    r"|could be|may be|maybe|perhaps|possibly|so far|"
-    r"is (?:wrong|incorrect)|(?:is|are) impossible|impossible to|contradiction|if the answer)\b",
-    re.I,
-)
-_PLEASANTRY = re.compile(
-    r"\W*(?:i hope|hope (?:this|that)|let me know|feel free|this (?:completes|concludes)|done\b|q\.?e\.?d)", re.I
-)
-_REMARK = re.compile(r"(?:This|That|These) (?!.*\b(?:not|contradict\w*|impossible|error|mistake|wrong)\b)")
-_LOOKS_FINISHED = re.compile(r"(?:(?<!\.)[.!。！]|\\[\])]|\$|\*\*|\\end\{\w+\*?\})[\s*\"')]*\Z")
 
 
 class Commitment(NamedTuple):
@@ -101,7 +87,8 @@ def find_commitment(
     marked, commitment = _marked(text, problem, words)
     if marked or finished is False:
         return commitment
-    return _closing(text, problem, bool(finished), words)
+    result = closing_result(text, problem, bool(finished), words)
+    return Commitment(*result) if result.answers else None
 
 
 def _marked(text: str, problem: str, words: bool) -> tuple[bool, Commitment | None]:
@@ -175,7 +162,7 @@ def _after_marker(
     after = rest[rest.index(sentence) + len(sentence) :]
     if not re.search(r"\d!|factorial", text[: marker.start()]):  # a factorial would have come up in the working
         sentence = re.sub(r"(?<=\d)!\**$", "", sentence)
-    found = prose.values(sentence)
+    found, goes_on = prose.values(sentence), re.search(r"\d", after)
     if found and not words and not found[0].before:
         result = Result(found[0].options)
     elif re.match(r"\W*(?:(?:\w+ly )?not\b|n['’]t\b|不)", sentence):
@@ -186,8 +173,11 @@ def _after_marker(
         result = Result((prose.stated_words(sentence),))
     elif overrides and not (found and re.fullmatch("actually|really|instead|in fact|either", found[0].before)):
         return False, None
+    elif goes_on and not _ANNOUNCES.search(text, max(0, marker.start() - 8), marker.end()):
+        # "Answer:" often opens the whole working.
+        return False, None
     elif not (result := prose.result_of(sentence, problem)).answers:
-        return (False, None) if _COMMENT.match(sentence) else (True, Commitment([sentence]))
+        return (False, None) if _COMMENT.match(sentence) or goes_on else (True, Commitment([sentence]))
     return True, _unless_withdrawn(Commitment(*result), after) if result.answers else None
 
 
@@ -208,20 +198,3 @@ def _json_content(rest: str) -> str:
 
 def _unescaped(escape: re.Match[str]) -> str:
     return chr(int(escape[1], 16)) if escape[1] else escape[2] or " "
-
-
-def _closing(text: str, problem: str, finished: bool, words: bool) -> Commitment | None:
-    ending = [sentence for sentence in prose.sentences(text[-_WINDOW:]) if not _PLEASANTRY.match(sentence)][-2:]
-    if not ending or _NO_CONCLUSION.search(last := ending[-1]):
-        return None
-    found = prose.values(last)
-    alone = len(ending) == 1 and len(last) < _LONGEST_BARE_ANSWER
-    bare = alone and (len(last.split()) <= 2 if words else len(found) == 1 and not found[0].before)
-    if not (finished or bare or _LOOKS_FINISHED.search(text[-40:])):
-        return None
-    if words:
-        return Commitment([prose.stated_words(last)])
-    if _REMARK.match(last) and not any(value.is_stated for value in found) and not _NO_CONCLUSION.search(ending[0]):
-        last = ending[0] if any(value.is_stated for value in prose.values(ending[0])) else last
-    result = prose.result_of(last, problem)
-    return Commitment(*result) if result.answers else None

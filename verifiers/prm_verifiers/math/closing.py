@@ -1,0 +1,45 @@
+"""The answer of a response that has no marker, taken from its closing sentence."""
+
+import re
+
+from prm_verifiers.math import prose
+from prm_verifiers.math.prose import Result
+
+_WINDOW = 3000  # characters at the end of a response
+_LONGEST_BARE_ANSWER = 200
+_PLAN = (
+    r"^\W*(?:next|let['’]?s|let us|let me|suppose|assume|try|check)\b"
+    r"|\bwe (?:still |now |first |then )?(?:need|have) to\b"
+    r"|^\W*(?:now|then|first),? (?:we )?(?:add|subtract|multiply|divide|substitute|compute|find)\b(?!.*(?:=|\bget))"
+)
+_DOUBT = (
+    r"^\W*(?:wait|hmm)\b|\?\W*$|\b(?:not sure|(?:not|\w+n['’]t) (?:think|believe)|(?:might|could|may) be"
+    r"|maybe|perhaps|possibly|so far|if the answer)\b"
+)
+_REFUSAL = (
+    r"^\W*(?:please|sorry)\b|\b(?:cannot be (?:determined|found|solved|computed|calculated)|(?:unable|impossible) to"
+    r"|can['’]?t (?:be sure|determine|solve|provide)|(?:is|are) (?:wrong|incorrect|impossible)|contradiction)\b"
+)
+_NO_CONCLUSION = re.compile(f"{_PLAN}|{_DOUBT}|{_REFUSAL}", re.I)
+_PLEASANTRY = re.compile(
+    r"\W*(?:i hope|hope (?:this|that)|let me know|feel free|this (?:completes|concludes)|done\b|q\.?e\.?d)", re.I
+)
+_REMARK = re.compile(r"(?:This|That|These) (?!.*\b(?:not|contradict\w*|impossible|error|mistake|wrong)\b)")
+_LOOKS_FINISHED = re.compile(r"(?:(?<!\.)[.!。！]|\\[\])]|\$|\*\*|\\end\{\w+\*?\})[\s*\"')]*\Z")
+
+
+def closing_result(text: str, problem: str, finished: bool, words: bool) -> Result:
+    """Unless the text is known to be `finished`, it has to look so."""
+    ending = [sentence for sentence in prose.sentences(text[-_WINDOW:]) if not _PLEASANTRY.match(sentence)][-2:]
+    if not ending or _NO_CONCLUSION.search(last := ending[-1]):
+        return Result()
+    found = prose.values(last)
+    alone = len(ending) == 1 and len(last) < _LONGEST_BARE_ANSWER
+    bare = alone and (len(last.split()) <= 2 if words else len(found) == 1 and not found[0].before)
+    if not (finished or bare or _LOOKS_FINISHED.search(text[-40:])):
+        return Result()
+    if words:
+        return Result((prose.stated_words(last),))
+    if _REMARK.match(last) and not any(value.is_stated for value in found) and not _NO_CONCLUSION.search(ending[0]):
+        last = ending[0] if any(value.is_stated for value in prose.values(ending[0])) else last
+    return prose.result_of(last, problem)
