@@ -1,5 +1,6 @@
 """The `verify` command."""
 
+import gc
 import json
 import sys
 from argparse import Namespace
@@ -11,6 +12,7 @@ from prm_verifiers import verify
 
 
 def run(args: Namespace) -> None:
+    gc.set_threshold(100_000)  # the checks make many small objects and few cycles
     statuses: Counter[str] = Counter()
     for task in islice(read_tasks(args.tasks, needs="response", subset=args.subset, split=args.split), args.limit):
         for number, response in enumerate(task.given_texts):

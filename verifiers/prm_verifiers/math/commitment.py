@@ -106,12 +106,15 @@ def _marked(text: str, problem: str, words: bool) -> tuple[bool, Commitment | No
 
 def _last_markers(text: str) -> list[re.Match[str]]:
     """Last first. A phrase within an answer tag, or elsewhere in the JSON object, does not override it."""
-    lowered = text.lower()
-    starts = [start for cue in _CUES if (start := lowered.find(cue)) >= 0]
-    if not starts:
-        return []
-    # Lower-casing can lengthen a text, and a marker can start a few characters before its cue.
-    markers = deque(_MARKER.finditer(text, max(0, min(starts) - 20 - len(lowered) + len(text))), _MOST_MARKERS)
+    start = max(text.rfind('"answer":'), text.rfind("<answer>"))  # nothing before one of these matters
+    if start < 0:
+        lowered = text.lower()
+        cues = [found for cue in _CUES if (found := lowered.find(cue)) >= 0]
+        if not cues:
+            return []
+        # Lower-casing can lengthen a text, and a marker can start a few characters before its cue.
+        start = max(0, min(cues) - 20 - len(lowered) + len(text))
+    markers = deque(_MARKER.finditer(text, start), _MOST_MARKERS)
     end = text.rfind("</answer>")
     if any(marker["json"] for marker in markers):
         end = max(end, text.rfind("}"))

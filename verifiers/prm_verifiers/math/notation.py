@@ -146,6 +146,8 @@ def normalise(text: str) -> str:
         text = _SUBSCRIPTS.sub(lambda match: "_{" + match[0] + "}", text)
         text = _VULGAR.sub(lambda match: "\\frac{" + _plain(match[0]).replace("/", "}{") + "}", text)
     text = _plain(text).strip(" \n")
+    if text.isdigit():
+        return text
     for pattern, replacement in _LAYOUT:
         text = pattern.sub(replacement, text)
     for _ in range(3):  # styles nest

@@ -55,7 +55,7 @@ _STATES = re.compile(
 )
 _CIRCUMSTANCE = re.compile(
     r"\b(?:in|over|for|after|before|during|within|per|each|every|on|at|by|from|with|when|if|of|the|all|than|step|"
-    r"between|into|among|since|because|as|where|given)$"
+    r"between|into|among|since|because|as|where|given|adding|subtracting|multiplying|dividing)$"
 )
 _DENIAL = re.compile(
     r"(?:\b(?:not|never|cannot|neither|nor)|n['’]t)(?: (?:be|equal|to|exactly|have|get))*$|\b(?:at least"

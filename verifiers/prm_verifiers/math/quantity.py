@@ -42,6 +42,8 @@ class Quantity(NamedTuple):
 
 def read_quantity(text: str, thousands: bool = True) -> Quantity:
     """With `thousands` off, 1,234 is a list of two numbers."""
+    if text.isdigit():
+        return Quantity(text, None)
     text = _PROGRESSION.sub(_written_out, _ASIDE.sub("", text))
     if two := _TWO_UNITS.fullmatch(text):
         large, small = read_unit(two[2]), read_unit(two[4])

@@ -66,6 +66,8 @@ def _same_at(left: Node, right: Node, point: Point, log_base: Node) -> tuple[boo
     a, b = survey(left), survey(right)
     if survey.exact:
         return a == b, False
+    if survey.spread < 64 and abs(inexact(a) - inexact(b)) > 1e-9:  # far more than rounding could explain
+        return False, survey.left_the_reals
     if 4 * survey.spread + 300 > MOST_BITS:
         if survey.cancelled and survey.spread < MOST_BITS:
             survey = Evaluation(point, MOST_BITS, log_base)
