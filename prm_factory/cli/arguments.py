@@ -11,7 +11,9 @@ from prm_factory.engines.options import EngineOptions
 from prm_factory.runs.settings import Settings
 
 STARTER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+# These two keep the starter tasks to a few minutes on a small CPU.
 STARTER_MAX_TOKENS = 256
+STARTER_MAX_STEPS = 4
 
 _SOURCES = "a JSONL, JSON, CSV or Parquet file, or a Hugging Face data set"
 _RULES = ("drop", "any")
@@ -79,7 +81,12 @@ def _add_rollout(parser: ArgumentParser) -> None:
 
     add = section("steps and labels", Settings())
     add("--separator", r"split steps at this text only; \n and \t are understood", type=_separator, metavar="TEXT")
-    add("--max-steps", "merge a solution's steps down to this many", type=positive, metavar="N")
+    add(
+        "--max-steps",
+        f"merge steps down to this many; {STARTER_MAX_STEPS} for the starter tasks",
+        type=positive,
+        metavar="N",
+    )
     add("--rule", "`drop` labels where the value falls; `any` is Math-Shepherd's hard estimate", choices=_RULES)
 
     add = section("engine", EngineOptions())

@@ -4,7 +4,7 @@ from argparse import Namespace
 from itertools import chain, islice
 from pathlib import Path
 
-from prm_factory.cli.arguments import STARTER_MAX_TOKENS, STARTER_MODEL, config_from
+from prm_factory.cli.arguments import STARTER_MAX_STEPS, STARTER_MAX_TOKENS, STARTER_MODEL, config_from
 from prm_factory.cli.display import RunDisplay, show_outputs, warn
 from prm_factory.engines.options import EngineOptions
 from prm_factory.errors import UsageError
@@ -20,6 +20,7 @@ def run(args: Namespace) -> None:
         args.tasks = STARTER_TASKS
         args.model = args.model or STARTER_MODEL
         args.max_tokens = args.max_tokens or STARTER_MAX_TOKENS
+        args.max_steps = args.max_steps or STARTER_MAX_STEPS
     settings = config_from(args, Settings)
     if settings.temperature == 0 and settings.k > 1:
         warn("at --temperature 0 a step's rollouts are all alike, so its value can only be 0 or 1")
