@@ -41,6 +41,10 @@ def split_steps(text: str, max_steps: int, separator: str | None = None) -> list
     end = len(text.rstrip())
     gaps = _with_text_between(text, end, _user_gaps(text, separator) if separator else _natural_gaps(text))
     if len(gaps) >= max_steps:
+        numbered = [gap for gap in gaps if _MARKER.match(text, gap[1])]
+        if 2 * len(numbered) >= max_steps:  # the solution's own steps are the best places to keep
+            gaps = numbered
+    if len(gaps) >= max_steps:
         gaps = [gaps[i * (len(gaps) + 1) // max_steps - 1] for i in range(1, max_steps)]
     edges = [(0, 0), *gaps, (end, len(text))]
     return [Step(text[start:stop], text[stop:after]) for (_, start), (stop, after) in pairwise(edges)]

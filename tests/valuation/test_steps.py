@@ -51,6 +51,11 @@ def test_too_many_steps_are_merged_evenly():
     assert texts("a\nb\nc\nd\ne\nf", max_steps=3) == ["a\nb", "c\nd", "e\nf"]
 
 
+def test_merging_keeps_a_solutions_own_steps():
+    steps = ["Step 1: a.\n\nb.\n\nc.\n\nd.", "Step 2: e.", "Step 3: f.\n\ng."]
+    assert texts("\n\n".join(steps), max_steps=4) == steps
+
+
 def test_given_steps_are_not_split_again():
     assert given_steps(["a\n\nb", "c\n", "d"]) == [("a\n\nb", "\n\n"), ("c\n", ""), ("d", "")]
 
