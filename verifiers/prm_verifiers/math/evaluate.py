@@ -10,6 +10,7 @@ from typing import Any
 import mpmath
 
 from prm_verifiers.math.limits import Undecidable, check_time
+from prm_verifiers.math.notation import CIRCULAR
 from prm_verifiers.math.tree import Node
 
 Value = Any  # Fraction, or mpmath's real or complex number
@@ -19,7 +20,7 @@ _EXACT_BITS = 1 << 17
 _LARGEST_EXACT_FACTORIAL = 10_000
 _ARGUMENT_BITS = 1024  # past this a power counts as infinite or zero
 _RENAMED = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arccot": "acot", "lg": "log10", "cis": "expj"}
-_CIRCULAR = {"sin", "cos", "tan", "cot", "sec", "csc", "cis"}
+_CIRCULAR = {*CIRCULAR.split("|"), "cis"}
 
 mp = mpmath.MPContext()  # not the global one, whose precision belongs to the host program
 

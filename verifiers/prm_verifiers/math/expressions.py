@@ -12,10 +12,10 @@ from prm_verifiers.math.parser import Unreadable, parse
 from prm_verifiers.math.quantity import QUALIFIERS, read_quantity
 from prm_verifiers.math.scalars import same_scalar, value_of
 from prm_verifiers.math.structures import same_structure
-from prm_verifiers.math.tree import Node, children, is_scalar, number, quotient, symbols, walk, with_children
+from prm_verifiers.math.tree import PI, Node, children, is_scalar, number, quotient, symbols, walk, with_children
 from prm_verifiers.math.units import DEGREE, PERCENT, RADIAN, Unit
 
-_PI: Node = ("const", "π")
+_SEVERAL = ("list", "or", "set")
 _DECIMAL = re.compile(r"(?:\w ?[=≈] ?)?-?(\d*)\.(\d+)")
 _GLUED_UNIT = re.compile(r"(?:.*= ?)?([\d.]+)([gm])")
 _SPOKEN_MIXED_NUMBER = re.compile(r"(-?\d+) ?‹and› ?(?:\\frac ?\{)?(\d+)(?:\}\{|/)(\d+)\}?")
@@ -62,7 +62,7 @@ def same_expression(reference: str, answer: str) -> bool:
     if (mixed := _SPOKEN_MIXED_NUMBER.fullmatch(answer)) and is_scalar(expected.tree):
         return same_expression(reference, f"{mixed[1]}\\frac{{{mixed[2]}}}{{{mixed[3]}}}")
     # 2,100 is two numbers when it stands against two numbers.
-    if (expected.tree[0] in ("list", "or", "set")) != (given.tree[0] in ("list", "or", "set")):
+    if (expected.tree[0] in _SEVERAL) != (given.tree[0] in _SEVERAL):
         first, second = read_expression(reference, False), read_expression(answer, False)
         return bool(first and second and (first, second) != (expected, given) and _same_quantity(first, second))
     return False
@@ -82,13 +82,18 @@ def _is_prose(node: Node) -> bool:
 def _same_quantity(expected: Expression, given: Expression) -> bool:
     if any(same_structure(a, b) for a, b in _readings(expected, given)):
         return True
-    comparable = expected.unit == given.unit or None in (expected.unit, given.unit)
-    return comparable and (_rounds(expected, given, _LEAST_DIGITS) or _rounds(given, expected, _LEAST_DIGITS))
+    return _units_agree(expected, given) and (
+        _rounds(expected, given, _LEAST_DIGITS) or _rounds(given, expected, _LEAST_DIGITS)
+    )
+
+
+def _units_agree(expected: Expression, given: Expression) -> bool:
+    return expected.unit == given.unit or None in (expected.unit, given.unit)
 
 
 def _readings(expected: Expression, given: Expression) -> Iterator[tuple[Node, Node]]:
     """Pairs of trees that are in the same unit."""
-    if expected.unit == given.unit or None in (expected.unit, given.unit):
+    if _units_agree(expected, given):
         yield expected.tree, given.tree
     elif expected.unit and given.unit and expected.unit.dimension == given.unit.dimension:
         yield expected.tree, _times(given.tree, number(given.unit.size / expected.unit.size))
@@ -97,7 +102,7 @@ def _readings(expected: Expression, given: Expression) -> Iterator[tuple[Node, N
         if marked.unit == PERCENT and other.unit is None:
             factor = number(Fraction(1, 100))
         elif marked.unit == DEGREE and other.unit in (None, RADIAN):
-            factor = quotient(_PI, number(180))
+            factor = quotient(PI, number(180))
         if factor:
             converted = _times(marked.tree, factor)
             yield (converted, other.tree) if marked is expected else (other.tree, converted)
@@ -106,7 +111,7 @@ def _readings(expected: Expression, given: Expression) -> Iterator[tuple[Node, N
 def _times(node: Node, factor: Node) -> Node:
     if node[0] == "relation":
         return (*node[:-1], _times(node[-1], factor))
-    if node[0] in ("list", "or", "set"):
+    if node[0] in _SEVERAL:
         return with_children(node, [_times(item, factor) for item in children(node)])
     return "mul", factor, node
 

@@ -6,10 +6,9 @@ from math import prod
 
 from prm_verifiers.math.evaluate import Evaluation, Undefined, Value, inexact, mp
 from prm_verifiers.math.limits import Undecidable, check_time
-from prm_verifiers.math.tree import Node, children, number, symbols
+from prm_verifiers.math.tree import PI, E, Node, children, number, symbols
 
 _PRIME = 2**255 - 19
-_E: Node = ("const", "e")
 
 
 def same_huge(left: Node, right: Node, doubt: Undecidable) -> bool:
@@ -45,7 +44,7 @@ def _whole_number(node: Node) -> int | None:
     if symbols(node):
         return None
     try:
-        value = Evaluation({}, 64, _E)(node)
+        value = Evaluation({}, 64, E)(node)
     except (Undecidable, Undefined):
         return None
     return int(value) if isinstance(value, Fraction) and value.denominator == 1 else None
@@ -54,7 +53,7 @@ def _whole_number(node: Node) -> int | None:
 def _logarithms_differ(left: Node, right: Node) -> bool:
     """Takes a floor off two towers until they can be measured."""
     try:
-        evaluation = Evaluation({}, 256, _E)
+        evaluation = Evaluation({}, 256, E)
         a, b = evaluation(left), evaluation(right)
         if not evaluation.cancelled and sizes_differ(a, b):
             return True
@@ -77,7 +76,7 @@ def _is_positive(node: Node) -> bool:
         return all(map(_is_positive, node[1:2] if node[0] == "pow" else children(node)))
     if node[:2] == ("fn", "ln"):
         return node[2][0] == "num" and bool(node[2][1] > 1)
-    return bool(node[1] > 0) if node[0] == "num" else node in (_E, ("const", "π"))
+    return bool(node[1] > 0) if node[0] == "num" else node in (E, PI)
 
 
 def _logarithm(node: Node) -> Node:

@@ -10,9 +10,8 @@ import unicodedata
 from prm_verifiers.math.units import UNIT_WORDS
 
 BRACED = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
-FUNCTIONS = (
-    "arcsin|arccos|arctan|arccot|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|exp|log|ln|lg|max|min|gcd|lcm|cis|conj|det"
-)
+CIRCULAR = "sin|cos|tan|cot|sec|csc"
+FUNCTIONS = f"arcsin|arccos|arctan|arccot|sinh|cosh|tanh|{CIRCULAR}|exp|log|ln|lg|max|min|gcd|lcm|cis|conj|det"
 CJK = "\u4e00-\u9fff"
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"

@@ -53,7 +53,6 @@ FENCE: /[⌊⌈⦃]/
 _SET_BUILDER = re.compile(r"(\\\{\s*[a-zA-Z]\s*(?:∈\s*\(-∞,∞\)\s*)?)[|:]")
 _FENCES = {"⌊": "floor", "⌈": "ceil", "⦃": "abs"}
 _LARGEST_DETERMINANT = 4
-_CIRCULAR = ("sin", "cos", "tan", "cot", "sec", "csc")
 
 
 class Unreadable(ValueError):
@@ -108,7 +107,7 @@ def _apply(function: Node, argument: Node) -> Node:
     """`function` may carry a power, as in sin²x, and so may an argument in parentheses, as in sin(x)²."""
     (_, name, *base), power = _without_power(function)
     argument, outer_power = _without_power(argument) if _is_enclosed(argument) else (argument, None)
-    if power == number(-1) and name in _CIRCULAR[:4]:
+    if power == number(-1) and f"arc{name}" in FUNCTIONS.split("|"):
         name, power = f"arc{name}", None
     result: Node = ("fn", name, *(argument[2:] if argument[0] == "brackets" else [argument]), *base)
     if name == "det":

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from prm_verifiers.math.notation import CIRCULAR
 from prm_verifiers.math.units import SCALES, Unit, read_unit
 
 _CURRENCY = re.compile(r"[¤€£¥] ?")
@@ -77,7 +78,7 @@ def _unit_or_word(text: str) -> Unit | str:
 
 def _is_unit(match: re.Match[str]) -> bool:
     item = re.split("[,∨=≈]", match.string[: match.start()])[-1]
-    in_an_angle = match[1][0] == "°" and re.search(r"\\(?:sin|cos|tan|cot|sec|csc)", item)
+    in_an_angle = match[1][0] == "°" and re.search(rf"\\(?:{CIRCULAR})", item)
     balanced = match[0].count("(") == match[0].count(")")
     return balanced and not in_an_angle and not QUALIFIERS.search(re.sub("[‹›]", "", match[1]))
 

@@ -7,12 +7,12 @@ from random import Random
 from prm_verifiers.math.evaluate import MOST_BITS, Evaluation, Undefined, Value, inexact, mp
 from prm_verifiers.math.huge import same_huge, sizes_differ
 from prm_verifiers.math.limits import Undecidable
-from prm_verifiers.math.tree import INFINITY, Node, negated, number, symbols, walk
+from prm_verifiers.math.tree import INFINITY, E, Node, negated, number, symbols, walk
 
 Point = Mapping[str, Fraction]
 
 _FIRST_PRECISION = 256  # bits
-_LOG_BASES = (("const", "e"), number(10))
+_LOG_BASES = (E, number(10))
 _REAL_NAMES = frozenset("xyztθαβφ")
 _STEP_FUNCTIONS = ("floor", "ceil")
 _WHOLE_NUMBER_FUNCTIONS = ("!", "!!", "binom", "gcd", "lcm")

@@ -15,6 +15,8 @@ Node = tuple[Any, ...]
 
 SCALAR_KINDS = frozenset({"num", "sym", "const", "add", "mul", "pow", "fn"})
 INFINITY: Node = ("const", "∞")
+E: Node = ("const", "e")
+PI: Node = ("const", "π")
 
 
 def number(value: int | Fraction) -> Node:
