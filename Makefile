@@ -37,7 +37,7 @@ pins:
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	$(BIN)/python -m compileall -q prm_factory tasks verifiers
+	$(BIN)/python -m compileall -q prm_factory tasks verifiers sandbox
 	touch $@
 
 .venv-vllm/ready: pyproject.toml

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from prm_factory.cli.arguments import build_parser
 from prm_factory.errors import FactoryError, UsageError
+from prm_sandbox import SandboxError
 from prm_tasks import TaskError
 
 
@@ -17,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (FactoryError, TaskError, OSError) as error:
+    except (FactoryError, TaskError, SandboxError, OSError) as error:
         print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         return 2 if isinstance(error, UsageError | TaskError) else 1
     except KeyboardInterrupt as error:

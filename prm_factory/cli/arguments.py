@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from prm_factory.engines.options import EngineOptions
 from prm_factory.runs.settings import Settings
+from prm_sandbox.flags import add_sandbox_flags
 
 STARTER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 # These two keep the starter tasks to a few minutes on a small CPU.
@@ -30,11 +31,15 @@ def build_parser() -> ArgumentParser:
     _add_rollout(command("rollout", "sample solutions and label their steps by Monte Carlo rollouts"))
 
     verify = command("verify", "print a verdict for each row's response, as JSON lines in input order")
-    _add_source(verify, True, f"{_SOURCES}; each row has a reference and a response")
+    _add_source(verify, True, f"{_SOURCES}; each row has a reference or tests, and a response")
+    add_sandbox_flags(verify)
 
     regrade = command("regrade", "verify and label a stored run again, without a model")
     regrade.add_argument("folder", type=Path, metavar="DIR", help="the run folder")
     regrade.add_argument("--rule", choices=_RULES, help="the labelling rule (default: the run's)")
+    add_sandbox_flags(regrade)
+
+    add_sandbox_flags(command("doctor", "show which sandboxes and engines work on this machine"), limits=False)
     return parser
 
 
@@ -104,6 +109,7 @@ def _add_rollout(parser: ArgumentParser) -> None:
     add("--context-length", "the most tokens in prompt and sample together", type=positive, metavar="N")
     add("--concurrency", "URL: requests in flight", type=positive, metavar="N")
     add("--retries", "URL: retries of a failed request", type=count, metavar="N")
+    add_sandbox_flags(parser)
 
 
 def _number(kind: Callable[[str], float], low: float, high: float = math.inf) -> Callable[[str], float]:

@@ -3,11 +3,23 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from prm_tasks.code import Case, CodeSpec, TaskLimits
 from prm_tasks.errors import TaskError
 from prm_tasks.rows import read_rows
-from prm_tasks.task import Message, Task, parse_task
+from prm_tasks.task import Kind, Message, Task, parse_task
 
-__all__ = ["STARTER_TASKS", "Message", "Task", "TaskError", "parse_task", "read_tasks"]
+__all__ = [
+    "STARTER_TASKS",
+    "Case",
+    "CodeSpec",
+    "Kind",
+    "Message",
+    "Task",
+    "TaskError",
+    "TaskLimits",
+    "parse_task",
+    "read_tasks",
+]
 
 STARTER_TASKS = Path(__file__).with_name("starter.jsonl")
 

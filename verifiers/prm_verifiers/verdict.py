@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 
 class Status(StrEnum):
@@ -13,13 +14,48 @@ class Status(StrEnum):
     CUT_OFF = "cut_off"
     UNDECIDED = "undecided"
     BAD_REFERENCE = "bad_reference"
+    SYNTAX_ERROR = "syntax_error"
+    NO_ENTRY_POINT = "no_entry_point"
+    RUNTIME_ERROR = "runtime_error"
+    TIMEOUT = "timeout"
+    MEMORY_LIMIT = "memory_limit"
+    OUTPUT_LIMIT = "output_limit"
+    SANDBOX_ERROR = "sandbox_error"
 
     @property
     def passed(self) -> bool | None:
         """None when the check could not be made, which is never the same as wrong."""
-        if self in (Status.CUT_OFF, Status.UNDECIDED, Status.BAD_REFERENCE):
+        if self in (Status.CUT_OFF, Status.UNDECIDED, Status.BAD_REFERENCE, Status.SANDBOX_ERROR):
             return None
         return self is Status.PASSED
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """How one test went."""
+
+    status: Status | None  # None if an earlier test stopped the run
+    cpu_seconds: float = 0.0
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Execution:
+    """What running a response's code showed. The output is that of the first test that failed, else of the last."""
+
+    tests: tuple[Check, ...]
+    cpu_seconds: float
+    peak_memory_mb: float
+    stdout: str
+    stderr: str
+
+    @property
+    def pass_fraction(self) -> float:
+        return sum(test.status is Status.PASSED for test in self.tests) / len(self.tests)
+
+    def as_record(self) -> dict[str, Any]:
+        tests = [{"status": test.status, "cpu_seconds": test.cpu_seconds, "detail": test.detail} for test in self.tests]
+        return {name: getattr(self, name) for name in self.__slots__} | {"tests": tests}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +63,7 @@ class Verdict:
     status: Status
     answer: str | None = None  # what the response committed to
     detail: str = ""
+    execution: Execution | None = None
 
     @property
     def passed(self) -> bool | None:
@@ -35,3 +72,11 @@ class Verdict:
     @property
     def reward(self) -> float | None:
         return None if self.passed is None else float(self.passed)
+
+    def as_record(self) -> dict[str, Any]:
+        record = {"status": self.status, "passed": self.passed, "reward": self.reward}
+        return (
+            record
+            | {"answer": self.answer, "detail": self.detail}
+            | (self.execution.as_record() if self.execution else {})
+        )

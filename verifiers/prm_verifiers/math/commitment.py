@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from prm_verifiers.fences import after_thinking
 from prm_verifiers.math import prose
 from prm_verifiers.math.boxes import Box, find_boxes, last_group, since_last_correction, without_denied
 from prm_verifiers.math.closing import closing_result
@@ -81,8 +82,7 @@ def find_commitment(
     response: str, problem: str = "", finished: bool | None = None, words: bool = False
 ) -> Commitment | None:
     """`words` says that the answer is expected to be words. `finished` is None when it is not known."""
-    text = response.rpartition("</think>")[2]
-    if "<think>" in text:
+    if (text := after_thinking(response)) is None:
         return None
     marked, commitment = _marked(text, problem, words)
     if marked or finished is False:

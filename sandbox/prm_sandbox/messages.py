@@ -1,0 +1,86 @@
+"""A job as the runner reads it, and the runner's reply as a result."""
+
+import json
+import marshal
+import re
+import signal
+from base64 import b64decode
+from dataclasses import replace
+from typing import Any
+
+from prm_sandbox.jobs import Ending, Job, Limits, Outcome, Result, TestRun
+from prm_sandbox.runner.shared import MIB
+
+_WALL_PER_CPU = 3
+MARSHAL_VERSION = 4  # the runner may be another version of Python
+
+# Each of these is imported once in the runner, when a job first names it. Others would slow every fork for little.
+_WARMED = re.compile(
+    r"\b(?:array|asyncio|bisect|cmath|copy|dataclasses|datetime|decimal|fractions|hashlib|heapq|math|numpy|queue|"
+    r"random|sqlite3|statistics|string|threading|traceback|unittest)\b"
+)
+_IMPORT = re.compile(r"import [^\n]*|from \w+")
+_OUT_OF_MEMORY = re.compile(r"^[\w.]*MemoryError\b.*\n?\Z", re.MULTILINE)
+
+
+def request(job: Job) -> bytes:
+    suite = job.suite
+    importing = "\n".join((job.source, job.prelude, *((suite.setup, *suite.tests) if suite else ())))
+    modules = _WARMED.findall(" ".join(_IMPORT.findall(importing))) if "import" in importing else []
+    parts = [
+        job.source.encode(errors="replace"),
+        marshal.dumps((job.prelude, dict(job.files), suite is not None, job.demo_line), MARSHAL_VERSION),
+        job.stdin.encode(errors="replace"),
+        json.dumps({name: getattr(suite, name) for name in suite.__slots__}).encode() if suite else b"",
+        json.dumps(job.fetch).encode() if job.fetch else b"",
+    ]
+    head = {"limits": _limits(job.limits), "modules": sorted(set(modules)), "sizes": [len(part) for part in parts]}
+    return b"".join((json.dumps(head).encode(), b"\n", *parts))
+
+
+def result(job: Job, head: dict[str, Any], blobs: list[bytes]) -> Result:
+    stdout, stderr, report, fetched = (blob.decode(errors="replace") for blob in blobs)
+    ending = Ending(head["limit"] or "exited")
+    if head["exit_code"] == -signal.SIGXFSZ:
+        ending = Ending.OUTPUT_LIMIT
+    elif head["exit_code"] == 1 and _OUT_OF_MEMORY.search(stderr[-500:]):
+        ending = Ending.MEMORY_LIMIT
+    tests: tuple[TestRun, ...] = ()
+    fault = ""
+    if job.suite:
+        tests, fault, ending = _read_report(report, ending, job.limits)
+    elif ending is Ending.EXITED and head["cpu"] > job.limits.cpu_seconds:
+        ending = Ending.TIMEOUT
+    files = {name: b64decode(text) for name, text in json.loads(fetched).items()} if fetched else {}
+    usage = round(head["cpu"], 6), round(head["seconds"], 6), round(head["memory"] / MIB, 1)
+    return Result(ending, head["exit_code"], stdout, stderr, *usage, files, tests, fault)
+
+
+def _limits(limits: Limits) -> dict[str, float]:
+    return {
+        "cpu": limits.cpu_seconds,
+        "wall": limits.wall_seconds or _WALL_PER_CPU * limits.cpu_seconds,
+        "memory": int(limits.memory_mb * MIB),
+        "output": int(limits.output_mb * MIB),
+    }
+
+
+def _read_report(report: str, ending: Ending, limits: Limits) -> tuple[tuple[TestRun, ...], str, Ending]:
+    """The runner looks at the clock only now and then, so a test that ended just past its time is caught here."""
+    tests: list[TestRun] = []
+    count, fault, done = 1, "", False
+    for record in json.loads("[" + ",".join(report.split("\n")[:-1]) + "]"):  # a tester may be stopped in mid-line
+        count, fault, done = record.get("tests", count), fault or record.get("fault", ""), "done" in record
+        if record.get("loaded", record.get("cpu_seconds", 0)) > limits.cpu_seconds:
+            ending, done = Ending.TIMEOUT, False
+            break
+        if "outcome" in record:
+            if record["outcome"] == Ending.MEMORY_LIMIT:
+                ending, record["outcome"] = Ending.MEMORY_LIMIT, Outcome.ENDED
+            tests.append(TestRun(**record | {"outcome": Outcome(record["outcome"])}))
+    if not any(test.outcome is Outcome.ENDED for test in tests):
+        if not done:
+            tests.append(TestRun(Outcome.ENDED))
+        elif ending is not Ending.EXITED and tests:
+            tests[-1] = replace(tests[-1], outcome=Outcome.ENDED)
+    return (*tests, *[TestRun(Outcome.NOT_RUN)] * (count - len(tests))), fault, ending

@@ -1,0 +1,110 @@
+"""A pool of warm runners behind one kind of wall."""
+
+import os
+import threading
+from weakref import WeakSet
+
+from prm_sandbox.base import Sandbox, SandboxError
+from prm_sandbox.jobs import Job, Limits, Result
+from prm_sandbox.walls.base import Wall
+from prm_sandbox.worker import Worker
+
+_ATTEMPTS = 3
+_JOBS_PER_WORKER = 5000
+_pools: WeakSet["Pool"] = WeakSet()
+
+
+class Pool(Sandbox):
+    """Starts one runner at once, which proves the wall, and the others as they are needed."""
+
+    def __init__(self, wall: Wall, workers: int) -> None:
+        self.workers, self._wall = workers, wall
+        self._closed = False
+        self._begin()
+        _pools.add(self)
+        try:
+            first = self._start(Limits().memory_mb)
+            self._idle.append(first)
+            self.description = f"{wall.describe()}, Python {first.python}"
+            if (trial := first.run(Job("print(6 * 7)"))).stdout != "42\n":
+                raise SandboxError(f"a trial run failed: {trial.stderr.strip() or trial.ending}")
+        except BaseException:
+            self.close()
+            raise
+
+    def run(self, job: Job) -> Result:
+        with self._places:
+            for _ in range(_ATTEMPTS - 1):
+                try:
+                    return self._attempt(job)
+                except SandboxError:
+                    if self._closed:
+                        raise
+            # The idle runners may all have died together.
+            return self._attempt(job, fresh=True)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            idle, self._idle = self._idle, []
+            for worker in self._alive:
+                worker.hang_up()  # a busy one is released by the thread that uses it
+        for worker in idle:
+            self._discard(worker)
+
+    def _begin(self) -> None:
+        self._lock = threading.Lock()
+        self._places = threading.Semaphore(self.workers)
+        self._idle: list[Worker] = []
+        self._alive: set[Worker] = set()
+
+    def _attempt(self, job: Job, fresh: bool = False) -> Result:
+        worker = self._take(job.limits.memory_mb, fresh)
+        try:
+            result = worker.run(job)
+        except BaseException:
+            self._discard(worker)
+            raise
+        with self._lock:
+            if keep := worker.jobs_run < _JOBS_PER_WORKER and not self._closed:
+                self._idle.append(worker)
+        if not keep:
+            self._discard(worker)
+        return result
+
+    def _take(self, memory_mb: float, fresh: bool) -> Worker:
+        with self._lock:
+            if self._closed:
+                raise SandboxError("the sandbox is closed")
+            worker = self._idle.pop() if self._idle else None
+        if worker and worker.memory_mb >= memory_mb and not fresh:
+            return worker
+        if worker:
+            self._discard(worker)
+        return self._start(max(memory_mb, Limits().memory_mb))
+
+    def _start(self, memory_mb: float) -> Worker:
+        worker = self._wall.start(memory_mb)
+        with self._lock:
+            self._alive.add(worker)
+            if self._closed:
+                worker.hang_up()
+        return worker
+
+    def _discard(self, worker: Worker) -> None:
+        with self._lock:
+            self._alive.discard(worker)
+        worker.close()
+
+    def _start_afresh(self) -> None:
+        for worker in self._alive:
+            worker.disown()
+        self._begin()
+
+
+def _after_fork() -> None:
+    for pool in _pools:
+        pool._start_afresh()
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,62 @@
+"""Sets the runner's interpreter up once, in the state in which every run should find it."""
+
+import _signal
+import _thread
+import gc
+import os
+import resource
+import site
+import sys
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from prm_sandbox.runner.shared import SCRIPT, STACK_BYTES
+
+_THREAD_STACK_BYTES = 8 << 20
+_STREAM_BUFFER = 1 << 13
+
+
+def prepare() -> None:
+    """Descriptors 0 to 2 must be seekable by now: streams remember that, and runs only swap the files beneath."""
+    for number, name, errors in (0, "stdin", "strict"), (1, "stdout", "strict"), (2, "stderr", "backslashreplace"):
+        buffering = 1 if name == "stderr" else _STREAM_BUFFER
+        stream = open(number, "w" if number else "r", buffering, "utf-8", errors, closefd=False)
+        setattr(sys, name, stream)
+        setattr(sys, f"__{name}__", stream)
+    sys.argv = [SCRIPT]
+    sys.set_int_max_str_digits(0)
+    site.setquit()
+    hard = resource.getrlimit(resource.RLIMIT_STACK)[1]
+    resource.setrlimit(resource.RLIMIT_STACK, (STACK_BYTES if hard < 0 else min(STACK_BYTES, hard), hard))
+    _thread.stack_size(_THREAD_STACK_BYTES)
+    _signal.signal(_signal.SIGXFSZ, _signal.SIG_DFL)
+    _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGCHLD])
+    compile("pass", SCRIPT, "exec")  # the first compilation builds the syntax tree's types
+    gc.collect()
+    gc.freeze()  # a run's collector would otherwise copy every page
+
+
+def warm(modules: list[str]) -> None:
+    """Import what a job is about to import, so that neither it nor later jobs pay for that."""
+    for name in modules:
+        if name not in sys.modules:
+            with suppress(ImportError):
+                import_module(name)
+            gc.freeze()
+    if "asyncio" in modules:
+        sys.modules["asyncio.selector_events"].BaseSelectorEventLoop._make_self_pipe = _make_self_pipe
+
+
+class _PipeEnd:
+    def __init__(self, descriptor: int, mode: str) -> None:
+        file = open(descriptor, mode, buffering=0)
+        self.fileno, self.close, self.send, self.recv = file.fileno, file.close, file.write, file.read
+
+
+def _make_self_pipe(loop: Any) -> None:
+    """An event loop wakes itself through a pair of sockets, which a run may not open."""
+    reader, writer = os.pipe2(os.O_NONBLOCK)
+    loop._ssock, loop._csock = _PipeEnd(reader, "rb"), _PipeEnd(writer, "wb")
+    loop._internal_fds += 1
+    loop._add_reader(reader, loop._read_from_self)

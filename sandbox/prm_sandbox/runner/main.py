@@ -1,0 +1,123 @@
+"""The runner: it stays warm, and forks a fresh process for each job. It never looks into a job's data."""
+
+import os
+import sys
+import time
+from contextlib import ExitStack, suppress
+from fcntl import F_DUPFD, fcntl
+from typing import Any
+
+from prm_sandbox.runner import interpreter
+from prm_sandbox.runner.line import Line
+from prm_sandbox.runner.processes import GIVEN_DESCRIPTORS, Confinement
+from prm_sandbox.runner.program import run_program
+from prm_sandbox.runner.scratch import Scratch
+from prm_sandbox.runner.tester_process import TesterProcess
+from prm_sandbox.runner.watch import Watch
+
+_KEPT_OF_A_FLOOD = 1 << 16
+
+
+def serve(settings: dict[str, Any]) -> None:
+    host_folder = settings["scratch"] if settings["ruleset"] is not None else None
+    if settings["mounts"] is not None:
+        from prm_sandbox.runner import namespaces
+
+        namespaces.enter(settings)
+        settings["scratch"], host_folder = namespaces.SCRATCH, None
+    incoming, outgoing = _set_aside(0), _set_aside(1)
+    if settings["ruleset"] is not None:
+        settings["ruleset"] = _set_aside(settings["ruleset"])
+    null = os.open(os.devnull, os.O_RDWR)
+    for number in range(GIVEN_DESCRIPTORS):
+        os.dup2(null, number)
+    try:
+        with suppress(EOFError, ConnectionError):
+            _Runner(settings, Line(incoming, outgoing), outgoing, host_folder).serve()
+    except BaseException:
+        os.dup2(outgoing, 2)
+        raise
+    os._exit(0)
+
+
+def _set_aside(descriptor: int) -> int:
+    moved = fcntl(descriptor, F_DUPFD, GIVEN_DESCRIPTORS)
+    os.close(descriptor)
+    return moved
+
+
+class _Runner:
+    def __init__(self, settings: dict[str, Any], line: Line, complaints: int, host_folder: str | None) -> None:
+        self._line, self._host_folder = line, host_folder
+        self._scratch = Scratch(settings["scratch"], settings["scratch_bytes"] if host_folder else None)
+        self._confinement = Confinement(settings, self._scratch.folder, complaints)
+        self._tester: TesterProcess | None = None
+        interpreter.prepare()
+
+    def serve(self) -> None:
+        try:
+            self._line.send({"python": sys.version.split()[0]}, [])
+            while True:
+                job = self._line.receive()
+                with ExitStack() as cleanup:
+                    self._run(job, cleanup)
+        finally:
+            self._retire_tester()
+            if self._host_folder:
+                self._scratch.clear()
+                os.rmdir(self._host_folder)
+
+    def _run(self, job: dict[str, Any], cleanup: ExitStack) -> None:
+        def new_file() -> int:
+            cleanup.callback(os.close, file := os.memfd_create("run"))
+            return file
+
+        line, scratch, limits = self._line, self._scratch, job["limits"]
+        script_size, parcel_size, stdin_size, suite_size, fetch_size = job["sizes"]
+        interpreter.warm(job["modules"])
+        tester = self._tester_for(limits) if suite_size else None
+        os.close(line.receive_blob(script_size, scratch.create_script()))
+        parcel, stdin = line.receive_blob(parcel_size, new_file()), line.receive_blob(stdin_size, new_file())
+        suite, report = (line.receive_blob(suite_size, new_file()), new_file()) if tester else (-1, -1)
+        wanted, fetched = (line.receive_blob(fetch_size, new_file()), new_file()) if fetch_size else (-1, -1)
+        outputs = [new_file(), new_file()]
+
+        started = time.monotonic()
+        requests, replies = (os.pipe(), os.pipe()) if tester else ((), ())
+        given = [stdin, *outputs, parcel, *requests[:1], *replies[1:]]
+        program = self._confinement.fork(lambda: run_program(parcel_size, script_size), given, limits)
+        cleanup.callback(program.kill)
+        if tester:
+            tester.start(program.pid, suite, report, (replies[0], requests[1]))
+            for end in (*requests, *replies):
+                os.close(end)
+        limit = Watch(program, tester, outputs, limits).wait(line, scratch)
+        program.kill()
+        seconds = time.monotonic() - started
+
+        if tester and (limit or not tester.is_reusable):
+            self._retire_tester()
+        if not limit and (program.killed_from_outside or (tester and tester.process.killed_from_outside)):
+            raise SystemExit("a run was killed from outside")
+        if fetch_size:
+            scratch.collect(wanted, fetched)
+        if not scratch.clear():
+            limit = limit or "output_limit"
+        sizes = [os.fstat(file).st_size if file >= 0 else 0 for file in (*outputs, report, fetched)]
+        sizes[:2] = [
+            size if size <= limits["output"] else min(limits["output"], _KEPT_OF_A_FLOOD) for size in sizes[:2]
+        ]
+        outcome = {"limit": limit, "exit_code": program.exit_code, "seconds": seconds}
+        usage = {"cpu": program.cpu_seconds(), "memory": program.peak_memory}
+        line.send(outcome | usage, list(zip((*outputs, report, fetched), sizes, strict=True)))
+
+    def _tester_for(self, limits: dict[str, Any]) -> TesterProcess:
+        if self._tester and self._tester.limits["memory"] != limits["memory"]:
+            self._retire_tester()
+        self._tester = self._tester or TesterProcess(self._confinement, limits)
+        return self._tester
+
+    def _retire_tester(self) -> None:
+        if self._tester:
+            self._tester.close()
+        self._tester = None

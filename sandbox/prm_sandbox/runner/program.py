@@ -1,0 +1,97 @@
+"""A run's own process: it executes the script as `python main.py` would, then answers the tester if there is one."""
+
+import atexit
+import builtins
+import gc
+import marshal
+import os
+import sys
+from _io import _IOBase
+from contextlib import suppress
+from types import ModuleType, TracebackType
+from typing import Any
+
+from prm_sandbox.runner.program_link import ProgramLink, without_own_frames
+from prm_sandbox.runner.shared import SCRIPT
+
+_PARCEL, _REQUESTS, _REPLIES = 3, 4, 5
+_RECURSION_LIMIT = 200_000
+_FLUSH_FAILED = 120
+
+
+def run_program(parcel_size: int, script_size: int) -> int:
+    prelude, files, tested, demo_line = marshal.loads(os.read(_PARCEL, parcel_size))
+    os.close(_PARCEL)
+    script = os.open(SCRIPT, os.O_RDONLY)
+    source = os.read(script, script_size).decode()
+    os.close(script)
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    namespace = vars(module)
+    namespace.update(__file__=SCRIPT, __builtins__=builtins)
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    exit_code = 0
+    try:
+        if files:
+            _write(files)
+        if prelude:
+            exec(compile(prelude, "<prelude>", "exec"), namespace)
+        exec(compile(source, SCRIPT, "exec"), namespace)
+    except BaseException as error:
+        exit_code = _report(without_own_frames(error))
+        tested = tested and _is_in_demo(error.__traceback__, demo_line)
+    if tested:
+        ProgramLink(_REQUESTS, _REPLIES, namespace).serve()
+        _flush()
+        return 0
+    del module, namespace
+    return _shut_down("__del__" in source) or exit_code
+
+
+def _write(files: dict[str, bytes]) -> None:
+    for name, content in files.items():
+        os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+        with open(name, "wb") as file:
+            file.write(content)
+    sys.path.insert(0, os.getcwd())
+
+
+def _is_in_demo(trace: TracebackType | None, demo_line: int) -> bool:
+    return trace is not None and trace.tb_frame.f_code.co_filename == SCRIPT and 0 < demo_line <= trace.tb_lineno
+
+
+def _report(error: BaseException) -> int:
+    if not isinstance(error, SystemExit):
+        sys.excepthook(type(error), error, error.__traceback__)
+        return 1
+    if error.code is None or isinstance(error.code, int):
+        return (error.code or 0) & 0xFF
+    print(error.code, file=sys.stderr)
+    return 1
+
+
+def _shut_down(has_finalizers: bool) -> int:
+    """What the interpreter does at exit that a program could rely on. The real thing costs more than most runs."""
+    if threading := sys.modules.get("threading"):
+        threading._shutdown()
+    atexit._run_exitfuncs()
+    flushed = _flush()
+    files: list[Any] = [thing for thing in gc.get_objects() if isinstance(thing, _IOBase)]
+    for file in reversed(files):
+        with suppress(Exception):
+            file.flush()
+    if has_finalizers:
+        sys.modules.pop("__main__", None)
+        gc.collect()
+        _flush()
+    return 0 if flushed else _FLUSH_FAILED
+
+
+def _flush() -> bool:
+    flushed = True
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        try:
+            if stream is not None and not getattr(stream, "closed", False):
+                stream.flush()
+        except Exception:
+            flushed = flushed and stream is not sys.stdout
+    return flushed

@@ -1,0 +1,163 @@
+"""The program's side of the link: it does to the program's objects what the tests ask. Nothing here is trusted."""
+
+import _thread
+import operator
+import sys
+from collections import UserList, UserString
+from collections.abc import Iterator, Mapping, Set
+from contextlib import redirect_stdout, suppress
+from importlib import import_module
+from io import StringIO
+from itertools import count, islice
+from types import CoroutineType
+from typing import Any
+
+from prm_sandbox.runner.link import Link, LinkBroken
+from prm_sandbox.runner.values import base_value
+
+_BUILT_IN = (abs, bool, complex, float, format, hash, int, isinstance, iter, len, repr, reversed, round, str)
+_OPERATIONS: dict[str, Any] = {
+    **vars(operator),
+    **{function.__name__: function for function in (*_BUILT_IN, getattr, setattr, delattr, issubclass, divmod)},
+}
+
+
+def without_own_frames(error: BaseException) -> BaseException:
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_code.co_filename.startswith("<prm_sandbox"):
+        trace = trace.tb_next
+    return error.with_traceback(trace)
+
+
+class ProgramLink(Link):
+    def __init__(self, incoming: int, outgoing: int, namespace: dict[str, Any]) -> None:
+        super().__init__(incoming, outgoing, count(-1, -1))
+        self._namespace = namespace
+        self._common: dict[str, type | None] = {}
+        self._turn = _thread.RLock()  # the program's threads may call a test's function at once
+
+    def serve(self) -> None:
+        try:
+            self.send("return", [None])
+            while True:
+                self.reply(*self.receive())
+        except LinkBroken:
+            return
+
+    def answer(self, operation: str, arguments: list[Any]) -> Any:
+        own = getattr(self, f"_{operation}_", None)
+        return (own or _OPERATIONS[operation])(*arguments)
+
+    def is_common(self, kind: type) -> bool:
+        return kind.__name__ in self._common
+
+    def class_named(self, name: str) -> Any:
+        found = self._namespace.get(name)
+        kind = found if isinstance(found, type) else self._common.get(name) or type(name, (), {})
+        self._common[name] = kind
+        return kind
+
+    def lend(self, value: Any) -> list[Any]:
+        if isinstance(value, _Borrowed):
+            return ["yours", value.handle]
+        if isinstance(value, type) and issubclass(value, BaseException):
+            base = value.__base__ if issubclass(value.__bases__[0], BaseException) else Exception
+            return ["error", id(value), value.__name__, self._form(base)]
+        shape = "coroutine" if isinstance(value, CoroutineType) else "iterator" if isinstance(value, Iterator) else ""
+        return ["mine", self.handle_of(value), shape, callable(value)]
+
+    def borrow(self, tag: str, *parts: Any) -> Any:
+        if tag == "yours":
+            return self.lent(parts[0])
+        if tag == "global":
+            return getattr(import_module(parts[0]), parts[1])
+        return _Borrowed(self, parts[0])
+
+    def call_back(self, operation: str, *arguments: Any) -> Any:
+        with self._turn:
+            return self.request(operation, *arguments)
+
+    def _classes_(self, *names: str) -> None:
+        self._common.update(dict.fromkeys(names))
+
+    def _name_(self, name: str) -> Any:
+        if name not in self._namespace:
+            raise NameError(f"name {name!r} is not defined")
+        return self._namespace[name]
+
+    def _call_(self, function: Any, names: tuple[str, ...], *values: Any) -> Any:
+        positional = len(values) - len(names)
+        try:
+            return function(*values[:positional], **dict(zip(names, values[positional:], strict=True)))
+        except Exception as error:
+            sys.__excepthook__(type(error), without_own_frames(error), error.__traceback__)
+            raise
+
+    def _capture_(self, *call: Any) -> tuple[Any, str]:
+        with redirect_stdout(StringIO()) as printed:
+            return self._call_(*call), printed.getvalue()
+
+    def _deepcopy_(self, value: Any) -> Any:
+        return import_module("copy").deepcopy(value)
+
+    def _take_(self, iterator: Any, most: int) -> tuple[Any, ...]:
+        return tuple(islice(iterator, most))
+
+    def _await_(self, coroutine: Any) -> Any:
+        return import_module("asyncio").run(coroutine)
+
+    def _enter_(self, manager: Any) -> Any:
+        return manager.__enter__()
+
+    def _exit_(self, manager: Any, kind: Any, message: str) -> Any:
+        return manager.__exit__(kind, kind and kind(message), None)
+
+    def _data_(self, value: Any) -> tuple[Any, ...]:
+        """The plain value that an object stands for, if it has one."""
+        if isinstance(value, UserList | UserString):
+            return (value.data,)
+        if isinstance(value, Mapping | Set):
+            return (dict(value) if isinstance(value, Mapping) else set(value),)
+        return () if (base := base_value(value)) is NotImplemented else (base,)
+
+    def _equal_(self, left: Any, right: Any) -> bool:
+        """Two of the program's objects are equal when it says so, unless it says that of strangers too."""
+        for one, other in (left, right), (right, left):
+            for stranger in (object(), _scrambled(other)):
+                with suppress(Exception):
+                    if one == stranger:
+                        return False
+        return bool(left == right)
+
+    def _holds_(self, container: Any, item: Any) -> bool:
+        with suppress(Exception):
+            if object() in container:
+                return False
+        return item in container
+
+
+def _scrambled(value: Any) -> Any:
+    """An instance of the same class in which every attribute differs."""
+    with suppress(Exception):
+        if names := list(vars(value)):
+            twin = object.__new__(type(value))
+            vars(twin).update({name: object() for name in names})
+            return twin
+    return object()
+
+
+class _Borrowed:
+    """A function or iterator of the tests."""
+
+    def __init__(self, link: ProgramLink, handle: int) -> None:
+        self._link, self.handle = link, handle
+        self.__name__ = self.__qualname__ = "function"
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self._link.call_back("call", self, arguments, named)
+
+    def __iter__(self) -> "_Borrowed":
+        return self
+
+    def __next__(self) -> Any:
+        return self._link.call_back("next", self)

@@ -1,0 +1,219 @@
+"""Runs a suite against a program in another process, and reports each test as a JSON line."""
+
+import builtins
+import json
+import os
+import reprlib
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, Self
+
+from prm_sandbox.runner.library import import_line
+from prm_sandbox.runner.link import LinkBroken
+from prm_sandbox.runner.processes import cpu_clock
+from prm_sandbox.runner.stand_in import StandIn, Untestable
+from prm_sandbox.runner.suite import MARK, Prepared, prepare
+from prm_sandbox.runner.tester_link import TESTS_MODULE, TesterLink
+
+_LONGEST_DETAIL = 400
+_LARGEST_CACHED_SUITE = 1 << 14
+_RECURSION_LIMIT = 20_000
+
+
+def run_suite(text: bytes, pid: int, report: int, pipes: tuple[int, int], retire: Callable[[], object]) -> None:
+    """`retire` is called before any test that might change this process."""
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    try:
+        suite, prepared = (_cached_read if len(text) <= _LARGEST_CACHED_SUITE else _read)(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        _write(report, {"fault": f"the tests cannot be read: {error}"})
+        return
+    if not prepared.is_harmless:
+        retire()
+    session = _Session(suite, prepared, pid, report, pipes)
+    try:
+        session.run()
+    finally:
+        session.close()
+
+
+def _read(text: bytes) -> tuple[dict[str, Any], Prepared]:
+    suite = json.loads(text)
+    with warnings.catch_warnings(action="ignore"):
+        return suite, prepare(suite["setup"], suite["tests"], suite["candidate"])
+
+
+_cached_read = lru_cache(1024)(_read)
+
+
+def _write(report: int, record: dict[str, Any]) -> None:
+    os.write(report, json.dumps(record).encode() + b"\n")
+
+
+class _Names(dict[str, Any]):
+    """The tests' globals. A name comes from the program only if it is an entry point or means nothing else."""
+
+    link: TesterLink
+    entry_points: list[str]
+
+    def __missing__(self, name: str) -> Any:
+        if name not in self.entry_points:
+            if hasattr(builtins, name):
+                return self.setdefault(name, getattr(builtins, name))
+            if line := import_line(name):
+                exec(line, imported := dict[str, Any]())
+                return self.setdefault(name, imported[name])
+        value = self.link.ask("name", name)
+        return self.setdefault(name, value) if callable(value) else value
+
+
+class _Stop(BaseException):
+    """No further test can run."""
+
+
+class _Session:
+    """Also the context manager that marks each test."""
+
+    def __init__(self, suite: dict[str, Any], prepared: Prepared, pid: int, report: int, pipes: tuple[int, int]):
+        self._suite, self._prepared, self._report = suite, prepared, report
+        self._names = _Names(__name__=TESTS_MODULE, **{MARK: self._begin})
+        self._link = self._names.link = TesterLink(*pipes, self._names)
+        self._names.entry_points = suite["entry_points"]
+        self._clock, self._cpu = cpu_clock(pid), 0.0
+        self._label = ""
+        self._value: str | None = None
+
+    def run(self) -> None:
+        prepared, link = self._prepared, self._link
+        count = len(prepared.labels) + len(self._suite["calls"])
+        _write(self._report, {"tests": max(count, 1)})
+        try:
+            link.wait_for_program()
+            _write(self._report, {"loaded": self._lap()})
+            self._run_tests()
+        except _Stop:
+            pass
+        except BaseException as error:  # outside every marked test
+            self._label = ""
+            self._record(error)
+        else:
+            if not count:
+                self._record(None)
+        if not link.used and not link.broken:
+            _write(self._report, {"fault": "the tests never use the program"})
+        _write(self._report, {"done": True})
+
+    def close(self) -> None:
+        self._link.broken = LinkBroken()
+        self._names.clear()
+
+    def _run_tests(self) -> None:
+        prepared, names = self._prepared, self._names
+        if prepared.classes:
+            self._link.share_classes(tuple(name for name in prepared.classes if name not in names.entry_points))
+        if prepared.uses_random:
+            import random
+
+            random.seed(0)  # so that a verdict can be repeated
+        exec(prepared.setup, names)
+        for name in names.entry_points:
+            names.pop(name, None)
+        for script in prepared.scripts:
+            exec(script, names)
+        if self._suite["calls"]:
+            candidate = compile(self._suite["candidate"], "<tests>", "eval")
+            for arguments in self._suite["calls"]:
+                self._label = ""
+                with self:
+                    result = eval(candidate, names)(*json.loads(arguments, object_hook=_with_integer_keys))
+                    self._value = _as_json(result)
+
+    def _begin(self, number: int) -> Self:
+        self._label = self._prepared.labels[number]
+        return self
+
+    def __enter__(self) -> None:
+        self._link.last_result, self._value = (), None
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if not self._record(error):
+            raise _Stop
+        return True
+
+    def _record(self, error: BaseException | None) -> bool:
+        """Report the test that has just ended, and say whether the next can run."""
+        link = self._link
+        if isinstance(error, _Stop):
+            return False
+        if isinstance(error, Untestable) or (error and not link.used and not link.broken):
+            _write(self._report, {"fault": f"the tests cannot run: {_describe(error)}"})
+            link.used = True
+            return False
+        error = link.broken or error
+        if error is None:
+            outcome, detail = "passed", ""
+        elif isinstance(error, LinkBroken):
+            outcome, detail = "ended", str(error)
+        elif isinstance(error, MemoryError):
+            outcome, detail = "memory_limit", _describe(error)
+        elif error is link.last_error:
+            outcome, detail = "raised", _describe(error)
+        else:
+            got = [f"the last call returned {_SHORT.repr(result)}" for result in link.last_result]
+            outcome, detail = (
+                "failed",
+                "; ".join(got if isinstance(error, AssertionError) else [_describe(error), *got]),
+            )
+        record = {"outcome": outcome, "cpu_seconds": self._lap()}
+        if error:
+            record |= {"source": self._label[:_LONGEST_DETAIL], "detail": detail[:_LONGEST_DETAIL]}
+        if self._value is not None:
+            record["value"] = self._value
+        _write(self._report, record)
+        return outcome not in ("ended", "memory_limit")
+
+    def _lap(self) -> float:
+        """The program's CPU time since the last lap."""
+        before = self._cpu
+        with suppress(OSError):  # it has ended
+            self._cpu = time.clock_gettime(self._clock)
+        return round(self._cpu - before, 6)
+
+
+class _Short(reprlib.Repr):
+    def repr_instance(self, value: Any, level: int) -> str:
+        return "<object>" if isinstance(value, StandIn) else super().repr_instance(value, level)
+
+
+_SHORT = _Short()
+_SHORT.maxlist = _SHORT.maxtuple = _SHORT.maxset = _SHORT.maxdict = 20
+_SHORT.maxstring = _SHORT.maxother = _SHORT.maxlong = 120
+
+
+def _describe(error: BaseException) -> str:
+    message = ", ".join(part if isinstance(part, str) else _SHORT.repr(part) for part in error.args)
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def _with_integer_keys(mapping: dict[str, Any]) -> dict[Any, Any]:
+    """JSON has turned them into text."""
+    with suppress(ValueError):
+        if all(str(int(key)) == key for key in mapping):
+            return {int(key): value for key, value in mapping.items()}
+    return mapping
+
+
+def _as_json(result: Any) -> str:
+    def plain(value: Any) -> Any:
+        if not isinstance(value, StandIn):
+            if hasattr(value, "tolist"):
+                return value.tolist()
+            if hasattr(value, "as_integer_ratio"):  # Decimal and Fraction
+                return int(value) if value == int(value) else float(value)
+        raise AssertionError
+
+    return json.dumps(result, default=plain)

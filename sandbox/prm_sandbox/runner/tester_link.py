@@ -1,0 +1,138 @@
+"""The tester's side of the link. It trusts nothing that the program says, and lends it only calls and iteration."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from itertools import count
+from types import BuiltinFunctionType
+from typing import Any
+
+from prm_sandbox.runner.link import Link, LinkBroken
+from prm_sandbox.runner.stand_in import StandIn, StandInIterator, Untestable, handle_of, is_callable
+from prm_sandbox.runner.values import base_value
+
+TESTS_MODULE = "__main__"
+_KEPT_CONTAINERS = 64
+
+
+class TesterLink(Link):
+    def __init__(self, incoming: int, outgoing: int, namespace: Mapping[str, Any]) -> None:
+        super().__init__(incoming, outgoing, count())
+        self.broken: LinkBroken | None = None
+        self.used = False  # whether the tests have asked the program for anything
+        self.last_result: tuple[Any, ...] = ()
+        self.last_error: BaseException | None = None
+        self._namespace = namespace
+        self._classes: tuple[str, ...] = ()
+        self._stand_ins: dict[int, Any] = {}
+        self._errors: dict[int, type] = {}
+        self._has_objects = False
+        self._depth = 0
+        self._stdout = sys.stdout
+
+    def wait_for_program(self) -> None:
+        try:
+            self.receive()
+        except LinkBroken as error:
+            self.broken = error
+            raise
+
+    def share_classes(self, names: tuple[str, ...]) -> None:
+        self._classes = names
+        self.request("classes", *names)
+
+    def ask(self, operation: str, *arguments: Any) -> Any:
+        if self.broken:
+            raise self.broken
+        self.used = True
+        # An object may hold on to a list that the tests hold too. Mere functions are taken not to.
+        keep = None if self._depth else list(self.shared)[-_KEPT_CONTAINERS:] if self._has_objects else []
+        self._depth += 1
+        try:
+            if operation == "call" and sys.stdout is not self._stdout:
+                result, printed = self.request("capture", *arguments, keep=keep)
+                sys.stdout.write(printed)
+            else:
+                result = self.request(operation, *arguments, keep=keep)
+        except LinkBroken as error:
+            self.broken = error
+            raise
+        finally:
+            self._depth -= 1
+        if operation == "call":
+            self.last_result = (result,)
+        return result
+
+    def answer(self, operation: str, arguments: list[Any]) -> Any:
+        target, *rest = arguments
+        if self._lent.get(id(target)) is not target or operation not in ("call", "next"):
+            raise LinkBroken("the program asked the tests for something that they did not give it")
+        return next(target) if operation == "next" else target(*rest[0], **rest[1])
+
+    def class_of(self, error: BaseException) -> type:
+        return next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
+
+    def rebuild_error(self, operation: str, kind: Any, message: Any, arguments: Any) -> BaseException:
+        if not (isinstance(kind, type) and issubclass(kind, BaseException) and type(arguments) is tuple):
+            return LinkBroken("an error could not be read")
+        # From inside `map` or `all`, this would end the tests' loop as if every round had passed.
+        if issubclass(kind, StopIteration):
+            kind, arguments = RuntimeError, ("StopIteration",)
+        self.last_error = super().rebuild_error(operation, kind, message, arguments)
+        return self.last_error
+
+    def is_common(self, kind: type) -> bool:
+        return kind.__module__ == TESTS_MODULE
+
+    def class_named(self, name: str) -> Any:
+        known = (type(entry[0]) for entry in self.shared.values())
+        kind = self._namespace.get(name) if name in self._classes else next(k for k in known if k.__name__ == name)
+        if not (isinstance(kind, type) and self.is_common(kind)):
+            raise TypeError(name)
+        return kind
+
+    def lend(self, value: Any) -> list[Any]:
+        if isinstance(value, StandIn):
+            return ["yours", handle_of(value)]
+        if isinstance(value, BuiltinFunctionType | type) and _is_importable(value):
+            return ["global", value.__module__, value.__name__]
+        if callable(value) or isinstance(value, Iterator):
+            return ["mine", self.handle_of(value)]
+        if (base := base_value(value)) is not NotImplemented:
+            return [*self._form(base)]
+        raise Untestable(f"the tests hand the program a {type(value).__name__}, which cannot cross between processes")
+
+    def borrow(self, tag: str, *parts: Any) -> Any:
+        if tag == "yours":
+            return self.lent(parts[0])
+        if tag == "error":
+            return self._error_class(*parts)
+        handle, shape, can_be_called = parts
+        if handle not in self._stand_ins:
+            self._stand_ins[handle] = (StandInIterator if shape == "iterator" else StandIn)(self, handle, can_be_called)
+        stand_in = self._stand_ins[handle]
+        self._has_objects |= not shape and not is_callable(stand_in)
+        return self._awaiting(stand_in) if shape == "coroutine" else stand_in
+
+    async def _awaiting(self, coroutine: StandIn) -> Any:
+        return self.ask("await", coroutine)
+
+    def _error_class(self, handle: int, name: str, base_form: list[Any]) -> type:
+        if handle not in self._errors:
+            [base] = self._values([base_form])
+            if not issubclass(base, BaseException):
+                raise TypeError(name)
+            own = self._namespace.get(name) if name in self._classes else None
+            self._errors[handle] = own or _library_error(name) or type(name, (base,), {})
+        return self._errors[handle]
+
+
+def _is_importable(value: Any) -> bool:
+    module = value.__module__
+    return module not in (None, TESTS_MODULE) and getattr(sys.modules.get(module), value.__name__, None) is value
+
+
+def _library_error(name: str) -> Any:
+    """The library errors that tests commonly expect by class."""
+    modules = {"JSONDecodeError": "json", "StatisticsError": "statistics", "InvalidOperation": "decimal"}
+    return getattr(import_module(modules[name]), name) if name in modules else None

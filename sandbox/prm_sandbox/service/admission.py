@@ -1,0 +1,58 @@
+"""A bounded queue in front of the workers. Work that would wait too long is refused while a client can still retry."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from fastapi import HTTPException
+
+from prm_sandbox.service.metrics import Metrics
+from prm_sandbox.service.settings import ServiceSettings
+
+_Result = TypeVar("_Result")
+
+
+def busy(reason: str) -> HTTPException:
+    """504 is the one status that verl retries."""
+    return HTTPException(504, reason, {"Retry-After": "1"})
+
+
+class Admission:
+    def __init__(self, workers: int, settings: ServiceSettings, metrics: Metrics) -> None:
+        self._settings, self._metrics = settings, metrics
+        self._threads = ThreadPoolExecutor(workers, "service")
+        self._room = workers + settings.queue
+        self._admitted = 0
+        metrics.waiting.set_function(lambda: max(self._admitted - workers, 0))
+        metrics.running.set_function(lambda: min(self._admitted, workers))
+
+    async def run(self, work: Callable[[], _Result]) -> _Result:
+        if self._admitted >= self._room:
+            raise busy("the queue is full")
+        try:
+            future = self._threads.submit(self._timed, work, time.monotonic())
+        except RuntimeError:
+            raise busy("the service is shutting down") from None
+        self._admitted += 1
+        # Cancelling does nothing to work that has begun.
+        deadline = asyncio.get_running_loop().call_later(self._settings.queue_seconds, future.cancel)
+        try:
+            return await asyncio.wrap_future(future)
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise busy("no worker came free in time") from None
+        finally:
+            deadline.cancel()
+            self._admitted -= 1
+
+    def close(self) -> None:
+        """Turn away what waits; what has begun goes on."""
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    def _timed(self, work: Callable[[], _Result], arrived: float) -> _Result:
+        self._metrics.queue_seconds.observe(time.monotonic() - arrived)
+        with self._metrics.run_seconds.time():
+            return work()

@@ -1,0 +1,106 @@
+"""The routes."""
+
+import json
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel
+
+from prm_sandbox.base import Sandbox, SandboxError
+from prm_sandbox.jobs import Job, Limits, Result
+from prm_sandbox.runner.shared import MIB
+from prm_sandbox.service.admission import Admission
+from prm_sandbox.service.fusion import RunCodeRequest, RunCodeResponse, response_for
+from prm_sandbox.service.gate import Gate
+from prm_sandbox.service.metrics import Metrics
+from prm_sandbox.service.settings import ServiceSettings
+from prm_sandbox.wire import HEALTH_PATH, RESULT, RUN_PATH
+
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    401: {"description": "The token is missing or wrong"},
+    413: {"description": "The request is too large"},
+    504: {"description": "The service is busy; try again"},
+}
+
+
+class Service:
+    def __init__(self, sandbox: Sandbox, settings: ServiceSettings, scratch_mb: int) -> None:
+        self._sandbox, self._settings, self._scratch_mb = sandbox, settings, scratch_mb
+        self._metrics = Metrics()
+        self._failing = False
+        self.admission = Admission(sandbox.workers, settings, self._metrics)
+        # The usual documentation pages load scripts from other sites, so only the specification is served.
+        self.app = app = FastAPI(title="prm_sandbox", version="1", docs_url=None, redoc_url=None)
+        app.add_middleware(Gate, settings=settings, metrics=self._metrics)
+        app.add_exception_handler(RequestValidationError, _refuse_invalid)
+        app.post("/run_code", response_model=RunCodeResponse, responses=_REFUSALS)(self.run_code)
+        app.post(RUN_PATH, response_model=Result, responses=_REFUSALS)(self.run)
+        app.get("/v1/ping")(self.ping)
+        app.get(HEALTH_PATH)(self.health)
+        app.get("/metrics", response_class=Response)(self.metrics)
+
+    async def run_code(self, request: RunCodeRequest) -> Response:
+        """Run a Python script, in SandboxFusion's protocol."""
+        try:
+            job = request.as_job(self._settings)
+        except ValueError as error:
+            raise HTTPException(422, str(error)) from None
+        try:
+            return as_json(response_for(await self._run(job)))
+        except SandboxError as error:
+            return as_json(RunCodeResponse(status="SandboxError", message=str(error)))
+
+    async def run(self, job: Job) -> Response:
+        """Run a script or a suite of tests. This is what `--sandbox URL` calls."""
+        try:
+            return Response(RESULT.dump_json(await self._run(job)), media_type="application/json")
+        except SandboxError as error:
+            raise HTTPException(500, str(error)) from None
+
+    async def ping(self) -> str:
+        return "pong"
+
+    async def health(self) -> dict[str, str | int]:
+        """503 while the sandbox itself is failing."""
+        if self._failing:
+            try:
+                await self._run(Job(""))
+            except SandboxError:
+                raise HTTPException(503, "the sandbox is failing") from None
+        return {"status": "ok", "sandbox": self._sandbox.description, "workers": self._sandbox.workers}
+
+    async def metrics(self) -> Response:
+        return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    async def _run(self, job: Job) -> Result:
+        settings, limits = self._settings, job.limits
+        for what, asked, most in (
+            ("seconds", max(limits.cpu_seconds, limits.wall_seconds or 0), settings.max_seconds),
+            ("MB of memory", limits.memory_mb, settings.max_memory_mb),
+            ("MB of output", limits.output_mb, max(settings.max_request_mb, Limits().output_mb)),
+            ("MB of files", sum(map(len, job.files.values())) / MIB, self._scratch_mb),
+        ):
+            if asked > most:  # a lower limit in its place could fail a right program
+                raise HTTPException(422, f"this service allows at most {most:g} {what}, not {asked:g}")
+        try:
+            result = await self.admission.run(lambda: self._sandbox.run(job))
+        except SandboxError:
+            self._failing = True
+            self._metrics.runs.labels("sandbox_error").inc()
+            raise
+        self._failing = False
+        self._metrics.runs.labels(result.ending).inc()
+        return result
+
+
+def as_json(body: BaseModel) -> Response:
+    return Response(body.model_dump_json(), media_type="application/json")
+
+
+async def _refuse_invalid(_: Request, error: Exception) -> Response:
+    """The usual answer repeats the input, which may be huge or not even JSON."""
+    assert isinstance(error, RequestValidationError)
+    problems = [{key: problem[key] for key in ("type", "loc", "msg")} for problem in error.errors()[:20]]
+    return Response(json.dumps({"detail": problems}), 422, media_type="application/json")

@@ -1,0 +1,1 @@
+"""What stands between a runner and the host."""

@@ -1,0 +1,182 @@
+"""The tests of a code task, under the field names of the public data sets."""
+
+import json
+import re
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from prm_tasks.errors import TaskError
+from prm_tasks.fields import Fields, as_text, as_texts, describe
+
+_SCRIPT_FIELDS = ("test_list", "test_cases", "tests", "test")
+_CASE_FIELDS = ("input_output", "public_tests", "private_tests", "generated_tests")
+_LONGEST_INT = 4000  # digits; Python refuses to convert much more
+_AMOUNT = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([a-z]*)", re.IGNORECASE)
+
+
+class Case(NamedTuple):
+    given: Any  # stdin, or a list of arguments
+    expected: Any
+
+
+class TaskLimits(NamedTuple):
+    """What the task asks for; 0 where it does not say."""
+
+    cpu_seconds: float = 0
+    memory_mb: float = 0
+    output_mb: float = 0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class CodeSpec:
+    """Either `tests`, which are Python, or `cases`, which are data."""
+
+    tests: tuple[str, ...] = ()
+    setup: str = ""
+    cases: tuple[Case, ...] = ()
+    entry_point: str = ""  # with cases, they are calls to it; without it they are stdin and stdout
+    stub: str = ""  # the code that the model was shown, which a response may only continue
+    checker: str = ""  # defines check(given, expected, output), where several outputs are right
+    reference: str = ""
+    limits: TaskLimits = TaskLimits()
+    fault: str = ""  # why the tests cannot be read. Public sets have such rows, so it only skips the task
+
+
+def load_json(text: str) -> Any:
+    """An integer of any length stays exact, as a Decimal."""
+    return json.loads(text, parse_int=lambda digits: int(digits) if len(digits) < _LONGEST_INT else Decimal(digits))
+
+
+def has_tests(fields: Fields, has_answer: bool) -> bool:
+    """A row with an answer is math unless its tests are beyond doubt."""
+    if any(fields.has(name) for name in ("test_list", "input_output")):
+        return True
+    if fields.has("entry_point") and any(fields.has(name) for name in _SCRIPT_FIELDS):
+        return True
+    if has_answer:
+        return False
+    if any(fields.has(name) for name in ("test_cases", *_CASE_FIELDS)) or _verl_cases(fields):
+        return True
+    if any("assert" in str(fields.get(name)) for name in _SCRIPT_FIELDS):
+        return True
+    is_math = not fields.names.keys().isdisjoint(("answer", "solution", "reward_model", "steps"))
+    return not is_math and not fields.names.keys().isdisjoint(("test_list", "test_cases", *_CASE_FIELDS))
+
+
+def read_code(fields: Fields) -> CodeSpec:
+    try:
+        spec = _read(fields)
+    except TaskError as error:
+        return CodeSpec(fault=str(error))
+    return spec if spec.tests or spec.cases else replace(spec, fault="the task has no tests")
+
+
+def _read(fields: Fields) -> CodeSpec:
+    def text(*names: str) -> str:
+        name, value = fields.take(*names)
+        return "" if value is None else as_text(name, value)
+
+    entry_point = text("entry_point", "fn_name").strip()
+    tests: list[str] = []
+    cases: list[Case] = []
+    sources = [fields.take(name) for name in (*_SCRIPT_FIELDS, "challenge_test_list", *_CASE_FIELDS)]
+    for name, value in (*sources, ("reward_model.ground_truth", _verl_cases(fields))):
+        value = _decoded(name, value)
+        if isinstance(value, dict):
+            entry_point = as_text(f"{name}.fn_name", value.get("fn_name") or entry_point)
+            cases += _columns(name, value)
+        elif isinstance(value, list) and not all(isinstance(item, str) for item in value):
+            cases += (_case(f"{name}[{index}]", item) for index, item in enumerate(value))
+        elif value is not None:
+            tests += as_texts(name, value if isinstance(value, list) else [value])
+    stub, prompt = text("starter_code"), fields.get("prompt")
+    if isinstance(prompt, str) and entry_point and _begins_as_code(prompt):
+        stub = prompt
+    body, reference = text("canonical_solution"), text("code", "solution", "reference")
+    return CodeSpec(
+        tests=tuple(test for test in tests if test.strip()),
+        setup="\n".join([*as_texts(*fields.take("test_imports")), text("test_setup_code")]).strip("\n"),
+        cases=() if tests else tuple(_call(case) if entry_point else _exchange(case) for case in cases),
+        entry_point=entry_point,
+        stub=stub,
+        checker=text("checker"),
+        reference=stub + body if body else reference,
+        limits=_limits(fields),
+    )
+
+
+def _begins_as_code(prompt: str) -> bool:
+    return (
+        re.match(r"\s*(?:#.*\s+)*(?:(?:async )?def \w|class \w|import \w|from [\w.]+ import|@|\w+ = )", prompt)
+        is not None
+    )
+
+
+def _verl_cases(fields: Fields) -> Any:
+    model = fields.get("reward_model")
+    truth = model.get("ground_truth") if isinstance(model, dict) else None
+    return truth if isinstance(truth, str) and '"inputs"' in truth and '"outputs"' in truth else None
+
+
+def _decoded(name: str, value: Any) -> Any:
+    """Many sets, and any CSV, keep their tests as JSON in a text. Python does not begin like that."""
+    if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
+        return value
+    try:
+        return load_json(value)
+    except (ValueError, RecursionError) as error:
+        raise TaskError(f"field {name!r} is not valid JSON: {error}") from None
+
+
+def _columns(name: str, table: dict[str, Any]) -> list[Case]:
+    given, expected = (table.get(f"{side}s") or table.get(side) or [] for side in ("input", "output"))
+    if not (isinstance(given, list) and isinstance(expected, list) and len(given) == len(expected)):
+        raise TaskError(f"field {name!r} must hold 'inputs' and 'outputs', as two lists of one length")
+    return list(map(Case, given, expected))
+
+
+def _case(name: str, item: Any) -> Case:
+    if isinstance(item, dict):
+        given = [item[key] for key in ("input", "inputs", "args", "stdin") if key in item]
+        expected = [item[key] for key in ("output", "expected", "expected_output", "stdout") if key in item]
+        if given and expected:
+            return Case(given[0], expected[0])
+    raise TaskError(f"field {name!r} must be Python, or have 'input' and 'output'; it is {describe(item)}")
+
+
+def _exchange(case: Case) -> Case:
+    """Some sets keep a text as a list of its lines."""
+    texts = ("\n".join(map(str, side)) + "\n" if isinstance(side, list) else side for side in case)
+    return Case(*("" if text is None else as_text("input_output", str(text)) for text in texts))
+
+
+def _call(case: Case) -> Case:
+    """A text in place of an argument list has one JSON argument a line, and then the result is JSON too."""
+    if isinstance(case.given, list):
+        return case
+    try:
+        arguments = [load_json(line) for line in case.given.split("\n") if line.strip()]
+    except (ValueError, RecursionError, AttributeError):
+        return Case([case.given], case.expected)
+    try:
+        return Case(arguments, load_json(case.expected))
+    except (ValueError, RecursionError, TypeError):
+        return Case(arguments, case.expected)
+
+
+def _limits(fields: Fields) -> TaskLimits:
+    name, seconds = fields.take("time_limit")
+    if isinstance(seconds, dict):  # CodeContests
+        seconds = (seconds.get("seconds") or 0) + (seconds.get("nanos") or 0) / 1e9
+    memory = _amount(*fields.take("memory_limit_mb", "memory_limit")) or _amount(*fields.take("memory_limit_bytes"))
+    return TaskLimits(_amount(name, seconds), memory, _amount(*fields.take("output_limit_mb")))
+
+
+def _amount(name: str, value: Any) -> float:
+    """In seconds or megabytes. TACO writes "2 seconds" and "256 megabytes"."""
+    if not (found := _AMOUNT.match(str(value))):
+        return 0
+    unit = found[2].lower() or name.lower().rpartition("_")[2]
+    scales = {"ms": 1e-3, "milli": 1e-3, "byte": 2**-20, "k": 2**-10, "g": 2**10}
+    return float(found[1]) * next((scale for start, scale in scales.items() if unit.startswith(start)), 1)

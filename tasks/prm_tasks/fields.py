@@ -1,0 +1,64 @@
+"""Find a row's fields, and check their types."""
+
+import json
+from decimal import Decimal
+from typing import Any
+
+from prm_tasks.errors import TaskError
+
+
+class Fields:
+    """Finds fields whatever their letter case, and remembers which were used."""
+
+    def __init__(self, row: dict[str, Any]) -> None:
+        self.row = row
+        self.unused = dict(row)
+        self.names = {name.strip().lower(): name for name in row}
+
+    def get(self, name: str) -> Any:
+        return self.row[self.names[name]] if name in self.names else None
+
+    def has(self, name: str) -> bool:
+        """Whether the field has a value. NaN is how data frames write an empty cell."""
+        value = self.get(name)
+        return value is not None and value != "" and bool(value == value)
+
+    def take(self, *candidates: str) -> tuple[str, Any]:
+        """The first of these fields that has a value."""
+        for candidate in candidates:
+            if candidate in self.names and self.has(candidate):
+                self.unused.pop(self.names[candidate], None)
+                return self.names[candidate], self.get(candidate)
+        return candidates[0], None
+
+
+def as_texts(name: str, value: Any) -> list[str]:
+    if value is None:
+        return []
+    try:
+        items = json.loads(value) if isinstance(value, str) else value  # a CSV cell holds a list as JSON
+    except (ValueError, RecursionError):
+        items = value
+    if not isinstance(items, list):
+        raise TaskError(f"field {name!r} must be a list of texts, not {describe(value)}")
+    return [as_text(f"{name}[{index}]", item) for index, item in enumerate(items)]
+
+
+def as_scalar(name: str, value: Any) -> str:
+    return str(value) if isinstance(value, int | float | Decimal) else as_text(name, value)
+
+
+def as_text(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise TaskError(f"field {name!r} must be text, not {describe(value)}")
+    # JSON can hold half a surrogate pair, which tokenizers and SQLite both refuse.
+    return value if value.isascii() else value.encode(errors="replace").decode()
+
+
+def missing(names: tuple[str, ...], row: dict[str, Any]) -> TaskError:
+    found = ", ".join(repr(name[:40]) for name in list(row)[:20]) or "no fields"
+    return TaskError(f"field {names[0]!r} (or {', '.join(names[1:])}) is missing or empty; the row has {found}")
+
+
+def describe(value: Any) -> str:
+    return "null" if value is None else f"{type(value).__name__} {repr(value)[:40]}"

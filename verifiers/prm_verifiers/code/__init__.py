@@ -1,0 +1,83 @@
+"""The code verifier: find the program, check its syntax tree, and run the task's tests in the sandbox."""
+
+import ast
+from dataclasses import replace
+
+from prm_sandbox import Job, Limits, Sandbox, SandboxError
+from prm_sandbox.jobs import MOST
+from prm_sandbox.runner.library import import_line
+from prm_sandbox.runner.shared import MIB
+from prm_tasks import CodeSpec
+from prm_verifiers.code import syntax
+from prm_verifiers.code.extraction import find_program
+from prm_verifiers.code.plan import Plan, calling, plan_for
+from prm_verifiers.code.running import BadTests, Judge, run_on_stdin, run_suite
+from prm_verifiers.verdict import Status, Verdict
+
+LONGEST_RESPONSE = 1_000_000
+
+
+def verify_code(
+    spec: CodeSpec, response: str, sandbox: Sandbox, limits: Limits = Limits(), *, finished: bool | None = None
+) -> Verdict:
+    """Judge a response by a task's tests. The task may raise `limits`, and never lowers them."""
+    plan = plan_for(spec)
+    if plan.fault:
+        return Verdict(Status.BAD_REFERENCE, detail=plan.fault)
+    if len(response) > LONGEST_RESPONSE:
+        return Verdict(Status.UNDECIDED, detail=f"the response has more than {LONGEST_RESPONSE:,} characters")
+    verdict = _judge(spec, plan, response, sandbox, _raised(limits, spec))
+    if finished is False and verdict.passed is False:
+        return replace(verdict, status=Status.CUT_OFF, detail="a token limit cut the response off")
+    return verdict
+
+
+def tests_fault(spec: CodeSpec) -> str | None:
+    return plan_for(spec).fault or None
+
+
+def _judge(spec: CodeSpec, plan: Plan, response: str, sandbox: Sandbox, limits: Limits) -> Verdict:
+    code = find_program(response, plan.entry_points, plan.stub)
+    if code is None:
+        return Verdict(Status.NO_ANSWER, detail="the response holds no Python code")
+    try:
+        tree = syntax.parse(code)
+    except SyntaxError as error:
+        return Verdict(Status.SYNTAX_ERROR, code, f"line {error.lineno}: {error.msg}" if error.lineno else str(error))
+    job = Job(code, limits=limits)
+    if plan.suite:
+        defined = syntax.names_bound_by(tree)
+        as_method = bool(plan.suite.calls) and _has_method(tree, plan.entry_points[0])
+        if not as_method and defined.isdisjoint((*plan.entry_points, "*")) and "global" not in code:
+            return Verdict(Status.NO_ENTRY_POINT, code, f"the code does not define {' or '.join(plan.entry_points)}")
+        # Online judges import the usual libraries for a solution that is only a function.
+        implied = map(import_line, sorted(syntax.words(code) - defined)) if plan.suite.calls else ()
+        prelude = "\n".join(filter(None, (plan.prelude, *implied)))
+        job = replace(job, prelude=prelude, suite=calling(plan, as_method), demo_line=syntax.demo_line(tree))
+    judge = Judge(sandbox, job, spec.checker)
+    try:
+        if plan.suite:
+            execution = run_suite(sandbox, job, plan.readings, judge)
+        else:
+            execution = run_on_stdin(sandbox, job, spec.cases, judge)
+    except BadTests as error:
+        return Verdict(Status.BAD_REFERENCE, code, str(error))
+    except SandboxError as error:
+        return Verdict(Status.SANDBOX_ERROR, code, str(error))
+    for number, test in enumerate(execution.tests, 1):
+        if test.status is not Status.PASSED:
+            detail = f"test {number} of {len(execution.tests)}: {test.detail or 'not reached'}"
+            return Verdict(test.status or Status.UNDECIDED, code, detail, execution)
+    return Verdict(Status.PASSED, code, execution=execution)
+
+
+def _has_method(tree: ast.Module, name: str) -> bool:
+    classes = (node for node in tree.body if isinstance(node, ast.ClassDef) and node.name == "Solution")
+    return any(name in syntax.bound_names(member) for node in classes for member in node.body)
+
+
+def _raised(limits: Limits, spec: CodeSpec) -> Limits:
+    longest = 0 if spec.entry_point else max((len(case.expected) for case in spec.cases), default=0)
+    asked = spec.limits._replace(output_mb=max(spec.limits.output_mb, 4 * longest / MIB))._asdict()
+    higher = {name: min(value, MOST[name]) for name, value in asked.items() if value > getattr(limits, name)}
+    return replace(limits, **higher) if higher else limits

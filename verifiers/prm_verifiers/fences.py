@@ -1,0 +1,50 @@
+"""The part of a response that counts, and the fenced blocks in it."""
+
+import re
+from itertools import islice
+from typing import NamedTuple
+
+_OPENING = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[ \t]*+([\w+#.-]*+)[^\n`~]*+\n")
+_MOST_QUOTED_FENCES = 16
+_ANSWER_TAG = re.compile(r"(?m)^[ \t]*<(?:answer|solution|code)>|</(?:answer|solution|code)>[ \t]*$")
+
+
+class Block(NamedTuple):
+    language: str
+    text: str
+
+
+def after_thinking(response: str) -> str | None:
+    """None while a thought is still open."""
+    text = response.rpartition("</think>")[2]
+    return None if "<think>" in text else text
+
+
+def without_tags(text: str) -> str:
+    return _ANSWER_TAG.sub("", text)
+
+
+def fenced_blocks(text: str, quotes: tuple[str, ...] = ()) -> list[Block]:
+    """The last may be left open. A fence between a pair of `quotes` belongs to a string in the code."""
+    blocks, position = [], 0
+    while opening := _OPENING.search(text, position):
+        before = text[text.rfind("\n", 0, opening.start()) + 1 : opening.start()]
+        closing = _closing(text, opening.end(), opening[1], quotes)
+        body = text[opening.end() : closing.start() if closing else None]
+        if before.isspace() or re.fullmatch(r"\s*(?:[-*]|\d+\.)\s+", before):  # inside a list
+            margin = min(len(before), len(body) - len(body.lstrip(" ")))
+            body = re.sub(rf"(?m)^ {{0,{margin}}}", "", body)
+        blocks.append(Block(opening[2].lower(), body))
+        position = closing.end() if closing else len(text)
+    return blocks
+
+
+def _closing(text: str, start: int, fence: str, quotes: tuple[str, ...]) -> re.Match[str] | None:
+    mark = re.escape(fence[0])
+    ends = re.compile(rf"(?m)^[ \t]*{fence}{mark}*(?!{mark}|\w)|(?<!{mark}){fence}{mark}*[ \t]*(?:</\w+>)?$")
+    first = None
+    for end in islice(ends.finditer(text, start), _MOST_QUOTED_FENCES):
+        first = first or end
+        if not any(text.count(quote, start, end.start()) % 2 for quote in quotes):
+            return end
+    return first
