@@ -16,20 +16,24 @@ MARSHAL_VERSION = 4  # the runner may be another version of Python
 
 # Each of these is imported once in the runner, when a job first names it. Others would slow every fork for little.
 _WARMED = re.compile(
-    r"\b(?:array|asyncio|bisect|cmath|copy|dataclasses|datetime|decimal|fractions|hashlib|heapq|math|numpy|queue|"
+    r"\b(?:array|asyncio|bisect|cmath|copy|dataclasses|datetime|decimal|fractions|heapq|math|numpy|queue|"
     r"random|sqlite3|statistics|string|threading|traceback|unittest)\b"
 )
+_WARMED_FOR_TESTS = re.compile(r"\b(?:asyncio|dataclasses|numpy|unittest)\b")  # the tester keeps the light ones itself
 _IMPORT = re.compile(r"import [^\n]*|from \w+")
 _OUT_OF_MEMORY = re.compile(r"^[\w.]*MemoryError\b.*\n?\Z", re.MULTILINE)
 
 
 def request(job: Job) -> bytes:
     suite = job.suite
-    importing = "\n".join((job.source, job.prelude, *((suite.setup, *suite.tests) if suite else ())))
-    modules = _WARMED.findall(" ".join(_IMPORT.findall(importing))) if "import" in importing else []
+    modules = _imported(_WARMED, job.source, job.prelude)
+    if suite:
+        modules += _imported(_WARMED_FOR_TESTS, suite.setup, *suite.tests)
     parts = [
         job.source.encode(errors="replace"),
-        marshal.dumps((job.prelude, dict(job.files), suite is not None, job.demo_line), MARSHAL_VERSION),
+        marshal.dumps(
+            (job.prelude, dict(job.files), tuple(suite.entry_points if suite else ()), job.demo_line), MARSHAL_VERSION
+        ),
         job.stdin.encode(errors="replace"),
         json.dumps({name: getattr(suite, name) for name in suite.__slots__}).encode() if suite else b"",
         json.dumps(job.fetch).encode() if job.fetch else b"",
@@ -56,6 +60,12 @@ def result(job: Job, head: dict[str, Any], blobs: list[bytes]) -> Result:
     return Result(ending, head["exit_code"], stdout, stderr, *usage, files, tests, fault)
 
 
+def _imported(wanted: re.Pattern[str], *sources: str) -> list[str]:
+    return wanted.findall(
+        " ".join(line for source in sources if "import" in source for line in _IMPORT.findall(source))
+    )
+
+
 def _limits(limits: Limits) -> dict[str, float]:
     return {
         "cpu": limits.cpu_seconds,
@@ -70,6 +80,11 @@ def _read_report(report: str, ending: Ending, limits: Limits) -> tuple[tuple[Tes
     tests: list[TestRun] = []
     count, fault, done = 1, "", False
     for record in json.loads("[" + ",".join(report.split("\n")[:-1]) + "]"):  # a tester may be stopped in mid-line
+        if type(record) is float:
+            if record <= limits.cpu_seconds:
+                tests.append(TestRun(Outcome.PASSED, record))
+                continue
+            record = {"cpu_seconds": record}
         count, fault, done = record.get("tests", count), fault or record.get("fault", ""), "done" in record
         if record.get("loaded", record.get("cpu_seconds", 0)) > limits.cpu_seconds:
             ending, done = Ending.TIMEOUT, False

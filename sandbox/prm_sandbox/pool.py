@@ -1,6 +1,7 @@
 """A pool of warm runners behind one kind of wall."""
 
 import os
+import random
 import threading
 from weakref import WeakSet
 
@@ -56,7 +57,10 @@ class Pool(Sandbox):
         self._lock = threading.Lock()
         self._places = threading.Semaphore(self.workers)
         self._idle: list[Worker] = []
-        self._alive: set[Worker] = set()
+        self._alive: dict[Worker, int] = {}  # each one's processor
+        # Shuffled, so that several owners on one machine do not all begin with the same processor.
+        processors = sorted(os.sched_getaffinity(0))
+        self._load = dict.fromkeys(random.SystemRandom().sample(processors, len(processors)), 0)
 
     def _attempt(self, job: Job, fresh: bool = False) -> Result:
         worker = self._take(job.limits.memory_mb, fresh)
@@ -84,16 +88,25 @@ class Pool(Sandbox):
         return self._start(max(memory_mb, Limits().memory_mb))
 
     def _start(self, memory_mb: float) -> Worker:
-        worker = self._wall.start(memory_mb)
+        """Each runner stays on one processor: a program and its tester take turns, and waking another is slow."""
         with self._lock:
-            self._alive.add(worker)
+            processor = min(self._load, key=self._load.__getitem__)
+            self._load[processor] += 1
+        try:
+            worker = self._wall.start(memory_mb, processor)
+        except BaseException:
+            with self._lock:
+                self._load[processor] -= 1
+            raise
+        with self._lock:
+            self._alive[worker] = processor
             if self._closed:
                 worker.hang_up()
         return worker
 
     def _discard(self, worker: Worker) -> None:
         with self._lock:
-            self._alive.discard(worker)
+            self._load[self._alive.pop(worker)] -= 1
         worker.close()
 
     def _start_afresh(self) -> None:

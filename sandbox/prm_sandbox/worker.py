@@ -35,6 +35,7 @@ def runner_arguments() -> list[str]:
 RUNNER_ENVIRONMENT = {
     "LC_ALL": "C.UTF-8",
     "PYTHONHASHSEED": "0",  # sets iterate alike in every run, so a verdict can be repeated
+    "LD_BIND_NOW": "1",  # else each run would look the same symbols up again
     "MALLOC_ARENA_MAX": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",

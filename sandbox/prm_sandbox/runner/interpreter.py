@@ -2,6 +2,7 @@
 
 import _signal
 import _thread
+import builtins
 import gc
 import os
 import resource
@@ -9,12 +10,14 @@ import site
 import sys
 from contextlib import suppress
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from prm_sandbox.runner.shared import SCRIPT, STACK_BYTES
 
 _THREAD_STACK_BYTES = 8 << 20
 _STREAM_BUFFER = 1 << 13
+_warmed: set[str] = set()
 
 
 def prepare() -> None:
@@ -25,6 +28,8 @@ def prepare() -> None:
         setattr(sys, name, stream)
         setattr(sys, f"__{name}__", stream)
     sys.argv = [SCRIPT]
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main).update(__file__=SCRIPT, __builtins__=builtins)
     sys.set_int_max_str_digits(0)
     site.setquit()
     hard = resource.getrlimit(resource.RLIMIT_STACK)[1]
@@ -37,15 +42,17 @@ def prepare() -> None:
     gc.freeze()  # a run's collector would otherwise copy every page
 
 
-def warm(modules: list[str]) -> None:
-    """Import what a job is about to import, so that neither it nor later jobs pay for that."""
-    for name in modules:
-        if name not in sys.modules:
-            with suppress(ImportError):
-                import_module(name)
-            gc.freeze()
-    if "asyncio" in modules:
-        sys.modules["asyncio.selector_events"].BaseSelectorEventLoop._make_self_pipe = _make_self_pipe
+def warm(modules: list[str]) -> bool:
+    """Import what a job is about to import, so that neither it nor later jobs pay for that. Says if any was new."""
+    new = [name for name in modules if name not in _warmed and name not in sys.modules]
+    for name in new:
+        _warmed.add(name)
+        with suppress(ImportError):
+            import_module(name)
+        gc.freeze()
+    if new and (events := sys.modules.get("asyncio.selector_events")):
+        events.BaseSelectorEventLoop._make_self_pipe = _make_self_pipe
+    return bool(new)
 
 
 class _PipeEnd:

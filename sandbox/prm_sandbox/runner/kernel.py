@@ -3,10 +3,12 @@
 import ctypes
 import os
 import struct
+from typing import NoReturn
+
+from prm_sandbox.runner.shared import OWN_PID
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _prctl, _syscall = _libc.prctl, _libc.syscall
-_prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 4, 22, 38
 _SECCOMP_MODE_FILTER, _CAPABILITY_VERSION, _SIGKILL = 2, 0x20080522, 9
@@ -15,40 +17,45 @@ _EMPTY_LISTING = 48  # bytes, for "." and ".."
 
 
 def call(name: str, *arguments: bytes | int | None) -> None:
-    _checked(getattr(_libc, name)(*arguments), name)
+    if getattr(_libc, name)(*arguments) < 0:
+        _fail(name)
 
 
 def drop_privileges() -> None:
     """Also closes this process and its forks to /proc and ptrace, even for the same user."""
     call("capset", struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24))
-    _checked(_prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "no_new_privs")
-    _checked(_prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0), "dumpable")
+    call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    call("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
 
 
 def die_with_parent() -> None:
-    _checked(_prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0), "pdeathsig")
+    call("prctl", _PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0)
 
 
 def allow_beneath(ruleset: int, folder: int, access: int) -> None:
     rule = struct.pack("=Qi", access, folder)
-    _checked(_syscall(_LANDLOCK_ADD_RULE, ruleset, _LANDLOCK_PATH_BENEATH, rule, 0), "landlock_add_rule")
+    call("syscall", _LANDLOCK_ADD_RULE, ruleset, _LANDLOCK_PATH_BENEATH, rule, 0)
 
 
 def enforce_landlock(ruleset: int) -> None:
-    _checked(_syscall(_LANDLOCK_RESTRICT_SELF, ruleset, 0), "landlock_restrict_self")
+    if _syscall(_LANDLOCK_RESTRICT_SELF, ruleset, 0):
+        _fail("Landlock")
 
 
 class Filter:
     """A compiled seccomp filter."""
 
     def __init__(self, program: bytes) -> None:
-        self.program = bytearray(program)
-        self._pinned = ctypes.c_char.from_buffer(self.program)
-        self._header = ctypes.create_string_buffer(struct.pack("HP", len(program) // 8, ctypes.addressof(self._pinned)))
-        self._address = ctypes.addressof(self._header)
+        self._words = memoryview(bytearray(program)).cast("I")
+        self._pid_places = [place for place, word in enumerate(self._words) if word == OWN_PID]
+        start = ctypes.addressof(ctypes.c_char.from_buffer(self._words))
+        self._header = struct.pack("HP", len(program) // 8, start)
 
-    def load(self) -> None:
-        _checked(_prctl(_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, self._address, 0, 0), "seccomp")
+    def load(self, pid: int) -> None:
+        for place in self._pid_places:
+            self._words[place] = pid
+        if _prctl(_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, self._header, 0, 0):
+            _fail("seccomp")
 
 
 _listing = ctypes.create_string_buffer(1024)
@@ -63,6 +70,5 @@ def is_empty(folder: int) -> bool:
     return False
 
 
-def _checked(result: int, name: str) -> None:
-    if result < 0:
-        raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
+def _fail(name: str) -> NoReturn:
+    raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")

@@ -10,8 +10,16 @@ from prm_sandbox.runner.values import Codec
 _LONGEST_MESSAGE = 64 << 20
 _CHUNK = 1 << 16
 # Bound now, so that a program that patches these modules does not disturb its own replies.
-_encode, _decode = json.JSONEncoder(check_circular=False).encode, json.JSONDecoder().raw_decode
 _read, _write = os.read, os.write
+# The library's own parts, without the layers that it builds anew for every call.
+_encode = json.encoder.c_make_encoder(
+    None, None, json.encoder.encode_basestring_ascii, None, ":", ",", False, False, True
+)  # type: ignore[attr-defined]
+_decode = json.JSONDecoder().scan_once  # type: ignore[attr-defined]
+
+
+def json_line(value: Any) -> bytes:
+    return ("".join(_encode(value, 0)) + "\n").encode()
 
 
 class LinkBroken(BaseException):
@@ -21,9 +29,9 @@ class LinkBroken(BaseException):
 class Link(Codec):
     """Either side may make a request while it answers one: that is how a program calls a test's function."""
 
-    def __init__(self, incoming: int, outgoing: int, numbers: Iterable[int]) -> None:
+    def __init__(self, numbers: Iterable[int]) -> None:
         super().__init__(numbers)
-        self._incoming, self._outgoing = incoming, outgoing
+        self._incoming = self._outgoing = -1
         self._lent: dict[int, Any] = {}
 
     def answer(self, operation: str, arguments: list[Any]) -> Any:
@@ -70,7 +78,7 @@ class Link(Codec):
     def send(self, kind: str, values: Iterable[Any], keep: list[int] | None = None) -> None:
         if keep is not None:
             self.keep_only(keep)
-        data = memoryview((_encode([kind, keep, *self.pack(values)]) + "\n").encode())
+        data = json_line([kind, keep, *self.pack(values)])
         try:
             while data:
                 data = data[_write(self._outgoing, data) :]
@@ -78,18 +86,23 @@ class Link(Codec):
             raise LinkBroken from None
 
     def receive(self) -> tuple[str, list[Any]]:
-        chunks, size = [], 0
-        while not (chunks and chunks[-1].endswith(b"\n")):
-            chunks.append(chunk := _read(self._incoming, _CHUNK))
-            size += len(chunk)
-            if not chunk:
-                raise LinkBroken
-            if size > _LONGEST_MESSAGE:
-                raise LinkBroken(f"a value is larger than {_LONGEST_MESSAGE >> 20} MB")
+        line = _read(self._incoming, _CHUNK)
+        if line[-1:] != b"\n":
+            line = self._whole_line(line)
         try:
-            [kind, keep, forms, table], _ = _decode(b"".join(chunks).decode())
+            [kind, keep, forms, table], _ = _decode(line.decode(), 0)
             if keep is not None:
                 self.keep_only(keep)
             return kind, self.unpack(forms, table)
         except Exception as error:
             raise LinkBroken(f"a value could not be read ({type(error).__name__})") from None
+
+    def _whole_line(self, chunk: bytes) -> bytes:
+        line = bytearray(chunk)
+        while chunk and not chunk.endswith(b"\n"):
+            line += (chunk := _read(self._incoming, _CHUNK))
+            if len(line) > _LONGEST_MESSAGE:
+                raise LinkBroken(f"a value is larger than {_LONGEST_MESSAGE >> 20} MB")
+        if not chunk:
+            raise LinkBroken
+        return bytes(line)

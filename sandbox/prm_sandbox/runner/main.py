@@ -5,17 +5,20 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 from fcntl import F_DUPFD, fcntl
+from functools import partial
 from typing import Any
 
 from prm_sandbox.runner import interpreter
 from prm_sandbox.runner.line import Line
-from prm_sandbox.runner.processes import GIVEN_DESCRIPTORS, Confinement
+from prm_sandbox.runner.processes import CONTROL, Confinement, Process
 from prm_sandbox.runner.program import run_program
 from prm_sandbox.runner.scratch import Scratch
 from prm_sandbox.runner.tester_process import TesterProcess
 from prm_sandbox.runner.watch import Watch
 
 _KEPT_OF_A_FLOOD = 1 << 16
+# After any fork the runner pays again for each page that it writes to, so it forks for several runs at once.
+_FORKED_TOGETHER = 12
 
 
 def serve(settings: dict[str, Any]) -> None:
@@ -29,7 +32,7 @@ def serve(settings: dict[str, Any]) -> None:
     if settings["ruleset"] is not None:
         settings["ruleset"] = _set_aside(settings["ruleset"])
     null = os.open(os.devnull, os.O_RDWR)
-    for number in range(GIVEN_DESCRIPTORS):
+    for number in range(CONTROL + 1):
         os.dup2(null, number)
     try:
         with suppress(EOFError, ConnectionError):
@@ -41,7 +44,7 @@ def serve(settings: dict[str, Any]) -> None:
 
 
 def _set_aside(descriptor: int) -> int:
-    moved = fcntl(descriptor, F_DUPFD, GIVEN_DESCRIPTORS)
+    moved = fcntl(descriptor, F_DUPFD, CONTROL + 1)
     os.close(descriptor)
     return moved
 
@@ -52,6 +55,8 @@ class _Runner:
         self._scratch = Scratch(settings["scratch"], settings["scratch_bytes"] if host_folder else None)
         self._confinement = Confinement(settings, self._scratch.folder, complaints)
         self._tester: TesterProcess | None = None
+        self._unused: list[Process] = []
+        self._batch = 0
         interpreter.prepare()
 
     def serve(self) -> None:
@@ -74,8 +79,9 @@ class _Runner:
 
         line, scratch, limits = self._line, self._scratch, job["limits"]
         script_size, parcel_size, stdin_size, suite_size, fetch_size = job["sizes"]
-        interpreter.warm(job["modules"])
-        tester = self._tester_for(limits) if suite_size else None
+        tester = self._tester_for(limits["memory"]) if suite_size else None
+        program = self._fresh_process(job["modules"])
+        cleanup.callback(program.close)
         os.close(line.receive_blob(script_size, scratch.create_script()))
         parcel, stdin = line.receive_blob(parcel_size, new_file()), line.receive_blob(stdin_size, new_file())
         suite, report = (line.receive_blob(suite_size, new_file()), new_file()) if tester else (-1, -1)
@@ -84,9 +90,8 @@ class _Runner:
 
         started = time.monotonic()
         requests, replies = (os.pipe(), os.pipe()) if tester else ((), ())
-        given = [stdin, *outputs, parcel, *requests[:1], *replies[1:]]
-        program = self._confinement.fork(lambda: run_program(parcel_size, script_size), given, limits)
-        cleanup.callback(program.kill)
+        self._confinement.limit(program, limits["memory"], limits["output"])
+        program.hand([script_size, parcel_size], [stdin, *outputs, parcel, *requests[:1], *replies[1:]])
         if tester:
             tester.start(program.pid, suite, report, (replies[0], requests[1]))
             for end in (*requests, *replies):
@@ -111,13 +116,24 @@ class _Runner:
         usage = {"cpu": program.cpu_seconds(), "memory": program.peak_memory}
         line.send(outcome | usage, list(zip((*outputs, report, fetched), sizes, strict=True)))
 
-    def _tester_for(self, limits: dict[str, Any]) -> TesterProcess:
-        if self._tester and self._tester.limits["memory"] != limits["memory"]:
+    def _fresh_process(self, modules: list[str]) -> Process:
+        if interpreter.warm(modules):
+            while self._unused:
+                self._unused.pop().close()
+            self._batch = 0
+        if not self._unused:
+            work = partial(run_program, self._confinement)
+            self._batch = min(2 * self._batch or 1, _FORKED_TOGETHER)
+            self._unused = [self._confinement.fork(work) for _ in range(self._batch)]
+        return self._unused.pop(0)
+
+    def _tester_for(self, memory: int) -> TesterProcess:
+        if self._tester and self._tester.memory != memory:
             self._retire_tester()
-        self._tester = self._tester or TesterProcess(self._confinement, limits)
+        self._tester = self._tester or TesterProcess(self._confinement, memory)
         return self._tester
 
     def _retire_tester(self) -> None:
         if self._tester:
-            self._tester.close()
+            self._tester.process.close()
         self._tester = None

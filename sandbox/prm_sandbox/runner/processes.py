@@ -1,20 +1,21 @@
 """Forks confined processes, and measures them from outside."""
 
+import _socket
 import os
-import re
 import resource
 import struct
-import sys
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from prm_sandbox.runner import kernel
-from prm_sandbox.runner.shared import OWN_PID, SPARE_ADDRESS_SPACE
+from prm_sandbox.runner.shared import SPARE_ADDRESS_SPACE
 
-GIVEN_DESCRIPTORS = 6  # a child's are numbered from 0, so the runner keeps its own above these
+CONTROL = 3  # a child's descriptor for its line to the runner
 
-_RUNNER_DESCRIPTORS, _RUN_DESCRIPTORS = 28, 128
+_RUNNER_DESCRIPTORS, _RUN_DESCRIPTORS = 40, 128
+_HANDOVER_BYTES = 64
+_LIMITS = (resource.RLIMIT_AS, resource.RLIMIT_FSIZE, resource.RLIMIT_NOFILE)
 _SIGKILL = 9
 _PAGE = resource.getpagesize()
 
@@ -30,12 +31,22 @@ def cpu_clock(pid: int) -> int:
 
 
 class Process:
-    def __init__(self, pid: int) -> None:
-        self.pid = pid
+    """A child, which waits until it is handed its work."""
+
+    def __init__(self, pid: int, control: _socket.socket) -> None:
+        self.pid, self.control = pid, control
         self.exit_code: int | None = None
         self.killed_from_outside = False
         self.peak_memory = 0
         self._final_cpu = 0.0
+
+    def hand(self, numbers: list[int], files: list[int]) -> None:
+        rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack(f"{len(files)}i", *files))
+        self.control.sendmsg([struct.pack(f"{len(numbers)}q", *numbers)], [rights])
+
+    def close(self) -> None:
+        self.kill()
+        self.control.close()
 
     def cpu_seconds(self) -> float:
         return time.clock_gettime(cpu_clock(self.pid)) if self.exit_code is None else self._final_cpu
@@ -77,48 +88,59 @@ class Confinement:
         self._scratch_bytes: int = settings["scratch_bytes"]
         self._complaints = complaints
         self._filter = kernel.Filter(settings["run_filter"])
-        self._pid_places = [found.start() for found in re.finditer(struct.pack("I", OWN_PID), settings["run_filter"])]
+        self._has_no_init = os.getpid() != 1  # when process 1 ends, the kernel ends the others
+        self._ceilings = [resource.getrlimit(kind)[1] for kind in _LIMITS]
+        _new_control().close()
+        self._control = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, CONTROL)  # in each child, its own line lies beneath this
         if self._ruleset is not None:
             kernel.allow_beneath(self._ruleset, scratch, settings["scratch_access"])
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_NOFILE, (_RUNNER_DESCRIPTORS, _RUN_DESCRIPTORS))
         kernel.drop_privileges()
-        kernel.Filter(settings["runner_filter"]).load()
+        kernel.Filter(settings["runner_filter"]).load(os.getpid())
 
-    def fork(self, work: Callable[[], int], descriptors: list[int], limits: dict[str, Any]) -> Process:
-        """Do the work in a confined child that has these descriptors and no others."""
+    def fork(self, work: Callable[[], int]) -> Process:
+        """The child keeps no descriptor of the runner's but its control line.
+
+        It pays for a page of memory at nearly every step, so it takes few, and its limits are set from outside.
+        """
+        control = _new_control()
         if pid := os.fork():
-            return Process(pid)
-        exit_code = 1
+            os.dup2(0, CONTROL)
+            return Process(pid, control)
         try:
-            self._confine(descriptors, limits)
-            exit_code = work()
-        finally:
-            os._exit(exit_code)
-
-    def _confine(self, descriptors: list[int], limits: dict[str, Any]) -> None:
-        try:
-            kernel.die_with_parent()
-            for number, descriptor in enumerate(descriptors):
-                os.dup2(descriptor, number)
-            _limit(resource.RLIMIT_AS, limits["memory"] + SPARE_ADDRESS_SPACE)
-            _limit(resource.RLIMIT_FSIZE, max(limits["output"] + 1, self._scratch_bytes))
-            _limit(resource.RLIMIT_NOFILE, _RUN_DESCRIPTORS)
+            if self._has_no_init:
+                kernel.die_with_parent()
             if self._ruleset is not None:
                 kernel.enforce_landlock(self._ruleset)
-            pid = os.getpid()
-            for place in self._pid_places:
-                struct.pack_into("I", self._filter.program, place, pid)
-            self._filter.load()
-        except BaseException:
+            self._filter.load(os.getpid())
+        except BaseException as error:
             # Said on the owner's line, which no run can reach, so that it is never taken for the run's own failure.
-            os.write(self._complaints, f"could not confine a run: {sys.exception()}\n".encode())
-            raise
-        os.closerange(len(descriptors), _RUNNER_DESCRIPTORS)
+            os.write(self._complaints, f"could not confine a run: {error}\n".encode())
+            os._exit(1)
+        try:
+            os.closerange(CONTROL + 1, _RUNNER_DESCRIPTORS)
+            os._exit(work())
+        finally:
+            os._exit(1)
+
+    def limit(self, process: Process, memory: int, output: int) -> None:
+        amounts = memory + SPARE_ADDRESS_SPACE, max(output + 1, self._scratch_bytes), _RUN_DESCRIPTORS
+        for kind, amount, ceiling in zip(_LIMITS, amounts, self._ceilings, strict=True):
+            resource.prlimit(process.pid, kind, (amount if ceiling < 0 else min(amount, ceiling),) * 2)
+
+    def receive(self) -> tuple[list[int], list[int]]:
+        """In a child: the numbers and the files that the runner hands over next."""
+        numbers, [(_, _, files)], _, _ = self._control.recvmsg(_HANDOVER_BYTES, _HANDOVER_BYTES)
+        return memoryview(numbers).cast("q").tolist(), memoryview(files).cast("i").tolist()
 
 
-def _limit(kind: int, value: int) -> None:
-    resource.setrlimit(kind, (value, value))
+def _new_control() -> _socket.socket:
+    """The runner's end of a new line, whose other end becomes the descriptor CONTROL."""
+    ours, theirs = _socket.socketpair()
+    os.dup2(theirs.fileno(), CONTROL)
+    theirs.close()
+    return ours
 
 
 def _status(path: str) -> list[bytes]:

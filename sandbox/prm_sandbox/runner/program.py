@@ -1,33 +1,35 @@
 """A run's own process: it executes the script as `python main.py` would, then answers the tester if there is one."""
 
 import atexit
-import builtins
 import gc
 import marshal
 import os
 import sys
 from _io import _IOBase
 from contextlib import suppress
-from types import ModuleType, TracebackType
+from types import TracebackType
 from typing import Any
 
+from prm_sandbox.runner.processes import CONTROL, Confinement
 from prm_sandbox.runner.program_link import ProgramLink, without_own_frames
 from prm_sandbox.runner.shared import SCRIPT
 
-_PARCEL, _REQUESTS, _REPLIES = 3, 4, 5
 _RECURSION_LIMIT = 200_000
 _FLUSH_FAILED = 120
+_link = ProgramLink()  # made in the runner, where that is cheaper; each run uses its own copy
 
 
-def run_program(parcel_size: int, script_size: int) -> int:
-    prelude, files, tested, demo_line = marshal.loads(os.read(_PARCEL, parcel_size))
-    os.close(_PARCEL)
+def run_program(confinement: Confinement) -> int:
+    (script_size, parcel_size), (stdin, stdout, stderr, parcel, *pipes) = confinement.receive()
+    os.dup2(stdin, 0)
+    os.dup2(stdout, 1)
+    os.dup2(stderr, 2)
+    prelude, files, entry_points, demo_line = marshal.loads(os.read(parcel, parcel_size))
+    os.closerange(CONTROL, parcel + 1)
     script = os.open(SCRIPT, os.O_RDONLY)
     source = os.read(script, script_size).decode()
     os.close(script)
-    module = sys.modules["__main__"] = ModuleType("__main__")
-    namespace = vars(module)
-    namespace.update(__file__=SCRIPT, __builtins__=builtins)
+    namespace = vars(sys.modules["__main__"])
     sys.setrecursionlimit(_RECURSION_LIMIT)
     exit_code = 0
     try:
@@ -38,12 +40,13 @@ def run_program(parcel_size: int, script_size: int) -> int:
         exec(compile(source, SCRIPT, "exec"), namespace)
     except BaseException as error:
         exit_code = _report(without_own_frames(error))
-        tested = tested and _is_in_demo(error.__traceback__, demo_line)
-    if tested:
-        ProgramLink(_REQUESTS, _REPLIES, namespace).serve()
+        if not _is_in_demo(error.__traceback__, demo_line):
+            pipes = []
+    if pipes:
+        _link.serve(pipes[0], pipes[1], namespace, entry_points)
         _flush()
         return 0
-    del module, namespace
+    del namespace
     return _shut_down("__del__" in source) or exit_code
 
 

@@ -2,6 +2,7 @@
 
 import _thread
 import operator
+import re
 import sys
 from collections import UserList, UserString
 from collections.abc import Iterator, Mapping, Set
@@ -9,12 +10,13 @@ from contextlib import redirect_stdout, suppress
 from importlib import import_module
 from io import StringIO
 from itertools import count, islice
-from types import CoroutineType
+from types import CoroutineType, FunctionType
 from typing import Any
 
 from prm_sandbox.runner.link import Link, LinkBroken
 from prm_sandbox.runner.values import base_value
 
+_OWN = re.compile("_[a-z]+_")  # the methods below that are operations
 _BUILT_IN = (abs, bool, complex, float, format, hash, int, isinstance, iter, len, repr, reversed, round, str)
 _OPERATIONS: dict[str, Any] = {
     **vars(operator),
@@ -30,23 +32,24 @@ def without_own_frames(error: BaseException) -> BaseException:
 
 
 class ProgramLink(Link):
-    def __init__(self, incoming: int, outgoing: int, namespace: dict[str, Any]) -> None:
-        super().__init__(incoming, outgoing, count(-1, -1))
-        self._namespace = namespace
+    def __init__(self) -> None:
+        super().__init__(count(-1, -1))
+        self._namespace: dict[str, Any] = {}
+        self._operations = _OPERATIONS | {name[1:-1]: getattr(self, name) for name in dir(self) if _OWN.fullmatch(name)}
         self._common: dict[str, type | None] = {}
         self._turn = _thread.RLock()  # the program's threads may call a test's function at once
 
-    def serve(self) -> None:
+    def serve(self, incoming: int, outgoing: int, namespace: dict[str, Any], entry_points: tuple[str, ...]) -> None:
+        self._incoming, self._outgoing, self._namespace = incoming, outgoing, namespace
         try:
-            self.send("return", [None])
+            self.send("ready", [found if callable(found := namespace.get(name)) else None for name in entry_points])
             while True:
                 self.reply(*self.receive())
         except LinkBroken:
             return
 
     def answer(self, operation: str, arguments: list[Any]) -> Any:
-        own = getattr(self, f"_{operation}_", None)
-        return (own or _OPERATIONS[operation])(*arguments)
+        return self._operations[operation](*arguments)
 
     def is_common(self, kind: type) -> bool:
         return kind.__name__ in self._common
@@ -58,6 +61,8 @@ class ProgramLink(Link):
         return kind
 
     def lend(self, value: Any) -> list[Any]:
+        if type(value) is FunctionType:
+            return ["mine", self.handle_of(value), "", True]
         if isinstance(value, _Borrowed):
             return ["yours", value.handle]
         if isinstance(value, type) and issubclass(value, BaseException):
@@ -85,10 +90,9 @@ class ProgramLink(Link):
             raise NameError(f"name {name!r} is not defined")
         return self._namespace[name]
 
-    def _call_(self, function: Any, names: tuple[str, ...], *values: Any) -> Any:
-        positional = len(values) - len(names)
+    def _call_(self, function: Any, named: dict[str, Any] | None, *arguments: Any) -> Any:
         try:
-            return function(*values[:positional], **dict(zip(names, values[positional:], strict=True)))
+            return function(*arguments, **named) if named else function(*arguments)
         except Exception as error:
             sys.__excepthook__(type(error), without_own_frames(error), error.__traceback__)
             raise

@@ -26,7 +26,7 @@ class StandIn:
         vars(self).update(_ask_=link.ask, _handle_=handle, _callable_=can_be_called)
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
-        return self._ask_("call", self, tuple(named), *arguments, *named.values())
+        return self._ask_("call", self, named or None, *arguments)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") and name not in ("__name__", "__qualname__"):

@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 from prm_sandbox.runner.library import import_line
-from prm_sandbox.runner.link import LinkBroken
+from prm_sandbox.runner.link import LinkBroken, json_line
 from prm_sandbox.runner.processes import cpu_clock
 from prm_sandbox.runner.stand_in import StandIn, Untestable
 from prm_sandbox.runner.suite import MARK, Prepared, prepare
@@ -50,8 +50,8 @@ def _read(text: bytes) -> tuple[dict[str, Any], Prepared]:
 _cached_read = lru_cache(1024)(_read)
 
 
-def _write(report: int, record: dict[str, Any]) -> None:
-    os.write(report, json.dumps(record).encode() + b"\n")
+def _write(report: int, record: dict[str, Any] | float) -> None:
+    os.write(report, json_line(record))
 
 
 class _Names(dict[str, Any]):
@@ -59,6 +59,7 @@ class _Names(dict[str, Any]):
 
     link: TesterLink
     entry_points: list[str]
+    offered: dict[str, Any]
 
     def __missing__(self, name: str) -> Any:
         if name not in self.entry_points:
@@ -67,7 +68,9 @@ class _Names(dict[str, Any]):
             if line := import_line(name):
                 exec(line, imported := dict[str, Any]())
                 return self.setdefault(name, imported[name])
-        value = self.link.ask("name", name)
+        if (value := self.offered.get(name)) is None:
+            value = self.link.ask("name", name)
+        self.link.used = True
         return self.setdefault(name, value) if callable(value) else value
 
 
@@ -92,7 +95,7 @@ class _Session:
         count = len(prepared.labels) + len(self._suite["calls"])
         _write(self._report, {"tests": max(count, 1)})
         try:
-            link.wait_for_program()
+            self._names.offered = dict(zip(self._names.entry_points, link.wait_for_program(), strict=False))
             _write(self._report, {"loaded": self._lap()})
             self._run_tests()
         except _Stop:
@@ -147,6 +150,9 @@ class _Session:
     def _record(self, error: BaseException | None) -> bool:
         """Report the test that has just ended, and say whether the next can run."""
         link = self._link
+        if error is None and link.broken is None and self._value is None:
+            _write(self._report, self._lap())  # a pass is only its time
+            return True
         if isinstance(error, _Stop):
             return False
         if isinstance(error, Untestable) or (error and not link.used and not link.broken):
@@ -179,8 +185,10 @@ class _Session:
     def _lap(self) -> float:
         """The program's CPU time since the last lap."""
         before = self._cpu
-        with suppress(OSError):  # it has ended
+        try:
             self._cpu = time.clock_gettime(self._clock)
+        except OSError:  # it has ended
+            return 0.0
         return round(self._cpu - before, 6)
 
 

@@ -17,7 +17,8 @@ _KEPT_CONTAINERS = 64
 
 class TesterLink(Link):
     def __init__(self, incoming: int, outgoing: int, namespace: Mapping[str, Any]) -> None:
-        super().__init__(incoming, outgoing, count())
+        super().__init__(count())
+        self._incoming, self._outgoing = incoming, outgoing
         self.broken: LinkBroken | None = None
         self.used = False  # whether the tests have asked the program for anything
         self.last_result: tuple[Any, ...] = ()
@@ -29,10 +30,12 @@ class TesterLink(Link):
         self._has_objects = False
         self._depth = 0
         self._stdout = sys.stdout
+        self.lent_kinds |= {StandIn, StandInIterator}
 
-    def wait_for_program(self) -> None:
+    def wait_for_program(self) -> list[Any]:
+        """Its entry points, in order; None for one that is not a function or a class."""
         try:
-            self.receive()
+            return self.receive()[1]
         except LinkBroken as error:
             self.broken = error
             raise

@@ -12,10 +12,12 @@ from enum import Enum
 from functools import cache
 from importlib import import_module
 from itertools import chain
+from types import FunctionType
 from typing import Any, NamedTuple
 
 _SCALARS = frozenset([type(None), bool, int, float, str])
 _BUILT_IN = {name: thing for name, thing in vars(builtins).items() if isinstance(thing, type)}
+_COMMON = {list: "list", tuple: "tuple", dict: "dict", int: "long"}
 _LONG = 1 << 256
 _DTYPE = re.compile(r"[<>|][biufcUSO]\d{0,4}")
 
@@ -159,6 +161,7 @@ class Codec:
         self.shared: dict[int, list[Any]] = {}  # the container, its kind, and its content as the other side has it
         self._numbers: dict[int, int] = {}  # by id
         self._unsent: list[int] = []
+        self.lent_kinds: set[type] = {FunctionType}  # known not to be data, which spares them the search below
         instance = _Changing(
             lambda value: [type(value).__name__],
             lambda name: object.__new__(self.class_named(name)),
@@ -181,8 +184,11 @@ class Codec:
         raise NotImplementedError
 
     def keep_only(self, numbers: list[int]) -> None:
-        self.shared = {number: self.shared[number] for number in numbers if number in self.shared}
-        self._numbers = {id(entry[0]): number for number, entry in self.shared.items()}
+        kept = [(number, self.shared[number]) for number in numbers if number in self.shared] if numbers else ()
+        self.shared.clear()
+        self._numbers.clear()
+        for number, entry in kept:
+            self.shared[number], self._numbers[id(entry[0])] = entry, number
 
     def pack(self, values: Iterable[Any]) -> list[Any]:
         """The values, and every shared container that is new or has changed."""
@@ -209,7 +215,9 @@ class Codec:
 
     def _forms(self, values: Iterable[Any]) -> list[Any]:
         items = list(values)
-        return items if items[8:9] and _SCALARS.issuperset(map(type, items)) else [self._form(item) for item in items]
+        if _SCALARS.issuperset(map(type, items)) and not (len(items) == 1 and type(items[0]) is int):
+            return items
+        return list(map(self._form, items))
 
     def _form(self, value: Any) -> Any:
         kind = type(value)
@@ -217,7 +225,9 @@ class Codec:
             return value
         if (number := self._numbers.get(id(value))) is not None:
             return ["@", number]
-        name = "long" if kind is int else _type_name(kind)
+        if kind in self.lent_kinds:
+            return self.lend(value)
+        name = _COMMON.get(kind) or _type_name(kind)
         if name not in _FIXED and name not in _CHANGING:
             if isinstance(value, Enum):
                 return ["member", kind.__name__, value.name] if self.is_common(kind) else self.lend(value)
@@ -249,6 +259,8 @@ class Codec:
         self._numbers[id(container)] = number
 
     def _values(self, forms: list[Any]) -> list[Any]:
+        if _SCALARS.issuperset(map(type, forms)):
+            return forms
         return [form if type(form) in _SCALARS else self._value(*form) for form in forms]
 
     def _value(self, tag: str, *parts: Any) -> Any:

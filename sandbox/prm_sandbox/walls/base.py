@@ -20,7 +20,7 @@ class Wall(ABC):
     def describe(self) -> str: ...
 
     @abstractmethod
-    def start(self, memory_mb: float) -> Worker:
+    def start(self, memory_mb: float, processor: int) -> Worker:
         """A runner that is ready for jobs with this memory limit."""
 
     def settings(self, **own: Any) -> dict[str, Any]:

@@ -39,7 +39,9 @@ class ContainerWall(Wall):
             raise SandboxUnavailable(f"no Docker daemon at {path}: install and start Docker, or set DOCKER_HOST")
         self._host = host
         with self._docker() as docker:
-            if self._gvisor and "runsc" not in docker.info()["Runtimes"]:
+            daemon = docker.info()
+            self._processors: int = daemon["NCPU"] if daemon["CPUSet"] else 0
+            if self._gvisor and "runsc" not in daemon["Runtimes"]:
                 raise SandboxUnavailable("Docker has no runsc runtime: install gVisor, then run `runsc install`")
             if not docker.images(options.image, quiet=True):
                 raise SandboxUnavailable(
@@ -54,7 +56,7 @@ class ContainerWall(Wall):
     def describe(self) -> str:
         return f"{self.options.wall} ({'runsc' if self._gvisor else 'runc'}, image {self.options.image})"
 
-    def start(self, memory_mb: float) -> Worker:
+    def start(self, memory_mb: float, processor: int) -> Worker:
         settings = self.settings(scratch=_SCRATCH)
         with self._docker() as docker:
             # With stdin open and not detached, the daemon closes it when our connection drops, and the runner ends.
@@ -69,7 +71,7 @@ class ContainerWall(Wall):
                 environment=RUNNER_ENVIRONMENT,
                 labels={LABEL: str(os.getpid())},
                 healthcheck={"test": ["NONE"]},
-                host_config=docker.create_host_config(**self._confinement(memory_mb)),
+                host_config=docker.create_host_config(**self._confinement(memory_mb, processor)),
                 use_config_proxy=False,  # the host's proxy settings may hold passwords
             )["Id"]
             try:
@@ -86,7 +88,7 @@ class ContainerWall(Wall):
         worker.boot(settings)
         return worker
 
-    def _confinement(self, memory_mb: float) -> dict[str, Any]:
+    def _confinement(self, memory_mb: float, processor: int) -> dict[str, Any]:
         # Room for a run at the very end of its address space and for its tester: the runner's limit strikes first.
         memory = int(2 * memory_mb * MIB) + SPARE_ADDRESS_SPACE + (self.options.scratch_mb + 256) * MIB
         profile = [] if self._gvisor else [f"seccomp={json.dumps(syscalls.container_profile())}"]
@@ -100,6 +102,7 @@ class ContainerWall(Wall):
             "security_opt": ["no-new-privileges", *profile],
             "mem_limit": memory,
             "memswap_limit": memory,
+            "cpuset_cpus": str(processor) if processor < self._processors else None,
             "pids_limit": _MOST_PIDS,
             "ulimits": [{"Name": "stack", "Soft": STACK_BYTES, "Hard": -1}],  # gVisor fixes a stack's size at start
             "log_config": {"type": "none"},  # else the daemon would keep every run's output on disk

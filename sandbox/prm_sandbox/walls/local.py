@@ -38,29 +38,28 @@ class LocalWall(Wall):
             ) from None
         self._handled = get_supported_fs(self._abi)
         self._visible = Visible(options.packages)
-        self._readable = list(self._visible.readable())
         self._namespaces = None if options.namespaces else False  # None until the first runner has tried
 
     def describe(self) -> str:
         return f"local (Landlock {self._abi}, seccomp, {'' if self._namespaces else 'no '}namespaces)"
 
-    def start(self, memory_mb: float) -> Worker:
+    def start(self, memory_mb: float, processor: int) -> Worker:
         if self._namespaces is None:
             with suppress(SandboxError):
-                worker = self._start(namespaces=True)
+                worker = self._start(processor, namespaces=True)
                 self._namespaces = True
                 return worker
             self._namespaces = False
-        return self._start(self._namespaces)
+        return self._start(processor, self._namespaces)
 
-    def _start(self, namespaces: bool) -> Worker:
+    def _start(self, processor: int, namespaces: bool) -> Worker:
         settings = self.settings(packages=self._visible.packages, scratch_access=int(_IN_SCRATCH & self._handled))
         if namespaces:
             settings |= {"mounts": self._visible.mounts(), "scratch_mount": self.scratch_mount}
             settings["pivot_root"] = syscalls.number_of("pivot_root")
         try:
             with ExitStack() as given_away:
-                given_away.callback(os.close, ruleset := self._ruleset())
+                given_away.callback(os.close, ruleset := self._ruleset(namespaces))
                 line, theirs = socket.socketpair()
                 given_away.enter_context(theirs)
                 process = subprocess.Popen(
@@ -73,6 +72,7 @@ class LocalWall(Wall):
                     cwd="/",
                     start_new_session=True,  # out of reach of the terminal and its Ctrl-C
                 )
+            os.sched_setaffinity(process.pid, [processor])
             scratch = None if namespaces else tempfile.mkdtemp(prefix="prm-sandbox-")
         except (OSError, landlock.LandlockError) as error:
             raise SandboxError(f"could not start a runner: {error}") from None
@@ -80,7 +80,7 @@ class LocalWall(Wall):
         worker.boot(settings | {"ruleset": ruleset, "scratch": scratch})
         return worker
 
-    def _ruleset(self) -> int:
+    def _ruleset(self, namespaces: bool) -> int:
         """The runner adds its scratch folder, and each run enforces the result on itself."""
         ruleset = landlock.create_ruleset(landlock.RulesetAttr(self._handled, 0, get_supported_scope(self._abi)))
 
@@ -92,8 +92,8 @@ class LocalWall(Wall):
                 finally:
                     os.close(descriptor)
 
-        allow(self._readable, AccessFs.READ_FILE)
-        allow(self._visible.listable(), AccessFs.READ_DIR)
+        allow(self._visible.shown if namespaces else self._visible.readable(), AccessFs.READ_FILE)
+        allow(filter(Path.is_dir, self._visible.shown), AccessFs.READ_DIR)
         allow(WRITABLE, _FOR_FILES)
         return ruleset
 

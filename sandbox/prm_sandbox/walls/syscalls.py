@@ -29,7 +29,9 @@ _OPEN = """
     getpid gettid getppid getuid geteuid getgid getegid getrlimit getrusage getrandom uname sysinfo
     sched_yield sched_getaffinity recvmsg getsockname
 """.split()
-_CHECKED = "open openat mmap ioctl fcntl prlimit64 clone kill tgkill".split()  # by their arguments, below
+# These two are allowed or not by their arguments.
+_CHECKED = "ioctl fcntl clone".split()
+_CHECKED_FOR_RUNS = "open openat mmap prlimit64 kill tgkill".split()
 _RUNNER_ONLY = "wait4 memfd_create socketpair sendmsg prctl landlock_restrict_self".split()
 # Landlock does not cover these, so they report success and do nothing: `shutil.copy` works, and no file is changed.
 _MODE_CHANGES = "chmod fchmod fchmodat".split()
@@ -60,7 +62,7 @@ def compile_filters() -> tuple[bytes, bytes]:
 
     runner = seccomp.SyscallFilter(denied)
     for action, names in (
-        (seccomp.ALLOW, [*_OPEN, *_RUNNER_ONLY, *_MODE_CHANGES, "kill", "tgkill", "open", "openat", "mmap"]),
+        (seccomp.ALLOW, [*_OPEN, *_RUNNER_ONLY, *_MODE_CHANGES, *_CHECKED_FOR_RUNS]),
         (seccomp.ERRNO(0), _IGNORED),
         (seccomp.ERRNO(errno.ENOSYS), _ABSENT[:1]),
         (seccomp.ERRNO(errno.ENOTSUP), _ABSENT[1:]),
@@ -70,7 +72,6 @@ def compile_filters() -> tuple[bytes, bytes]:
     for name, commands in ("ioctl", _IOCTLS), ("fcntl", _FCNTLS):
         for command in commands:
             runner.add_rule(seccomp.ALLOW, name, masked(1, _INT, command))
-    runner.add_rule(seccomp.ALLOW, "prlimit64", masked(0, _INT, 0))
     runner.add_rule(seccomp.ALLOW, "clone", masked(0, _CLONE_NAMESPACES, 0))
 
     run = seccomp.SyscallFilter(seccomp.ALLOW)
@@ -83,7 +84,9 @@ def compile_filters() -> tuple[bytes, bytes]:
     for name, number in ("kill", 1), ("tgkill", 2):
         run.add_rule(denied, name, seccomp.Arg(0, seccomp.NE, OWN_PID))
         run.add_rule(denied, name, masked(number, _INT, signal.SIGKILL))
-    run.add_rule(seccomp.ERRNO(0), "prlimit64", masked(1, _INT, resource.RLIMIT_CPU), seccomp.Arg(2, seccomp.NE, 0))
+    run.add_rule(denied, "prlimit64", seccomp.Arg(0, seccomp.NE, 0))
+    sets_cpu_limit = masked(1, _INT, resource.RLIMIT_CPU), seccomp.Arg(2, seccomp.NE, 0)
+    run.add_rule(seccomp.ERRNO(0), "prlimit64", seccomp.Arg(0, seccomp.EQ, 0), *sets_cpu_limit)
     # Landlock before Linux 6.2 lets a file be emptied by opening it to read.
     for name, flags in ("open", 1), ("openat", 2):
         run.add_rule(denied, name, masked(flags, os.O_ACCMODE | os.O_TRUNC, os.O_TRUNC))
@@ -101,7 +104,10 @@ def number_of(name: str) -> int:
 
 def container_profile() -> dict[str, Any]:
     """In Docker's format; docker/seccomp.json is this, written out."""
-    allowed = sorted({*_OPEN, *_CHECKED, *_RUNNER_ONLY, *_MODE_CHANGES, *_IGNORED, *_ABSENT, *_START_UP} - {"clone3"})
+    allowed = sorted(
+        {*_OPEN, *_CHECKED, *_CHECKED_FOR_RUNS, *_RUNNER_ONLY, *_MODE_CHANGES, *_IGNORED, *_ABSENT, *_START_UP}
+        - {"clone3"}
+    )
     return {
         "defaultAction": "SCMP_ACT_ERRNO",
         "syscalls": [

@@ -23,6 +23,7 @@ class Visible:
         libraries = [f"{folder}/{sysconfig.get_config_var('MULTIARCH') or ''}" for folder in ("/lib", "/usr/lib")]
         candidates = [*libraries, "/lib64", "/usr/lib64", prefix / "lib", prefix / sys.platlibdir, *_SYSTEM, *WRITABLE]
         self._roots = [path for path in dict.fromkeys(map(Path, candidates)) if path.exists()]
+        self.shown = [*self._roots, *self._package_paths]
         # Other installed packages stay out of sight: some ship data sets, with their tests and solutions.
         installed = {*site.getsitepackages([str(prefix), sys.prefix]), *Path("/usr/lib").glob("python3*/*-packages")}
         real = {Path(folder).resolve() for folder in installed if Path(folder).is_dir()}
@@ -39,7 +40,7 @@ class Visible:
         return [(str(path), shown) for paths, shown in groups for path in paths]
 
     def readable(self) -> Iterator[Path]:
-        """Landlock can only allow, so a folder that holds a hidden one is allowed piece by piece."""
+        """Without mounts to cover a folder: Landlock can only allow, so what holds one is allowed piece by piece."""
         pending = list(self._roots)
         while pending:
             path = pending.pop()
@@ -53,10 +54,6 @@ class Visible:
                         elif not entry.is_symlink():
                             yield Path(entry)
         yield from self._package_paths
-
-    def listable(self) -> list[Path]:
-        """Imports list the folders that they search."""
-        return [path for path in (*self._roots, *self._package_paths) if path.is_dir()]
 
     def _add_package(self, name: str) -> list[Path]:
         if not (name.isidentifier() and (spec := find_spec(name)) and spec.has_location and spec.origin):
