@@ -33,7 +33,7 @@ class Remote(Sandbox):
         try:
             health = json.loads(self._request("GET", HEALTH_PATH, None, _PAUSES[:1]))
             self.description = f"{self._url}: {health['sandbox']}"
-            self.workers = workers or int(health["workers"])
+            self.workers = workers or 2 * int(health["workers"])  # so that one travels while another runs
             self._pools.pop(os.getpid()).clear()  # the next has room for them all
             self.run(Job(""))  # health needs no token
         except (ValueError, KeyError, TypeError):

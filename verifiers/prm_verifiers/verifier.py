@@ -5,19 +5,20 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Self
 
 from prm_sandbox import Limits, Sandbox, SandboxOptions, open_sandbox
 from prm_tasks import CodeSpec, Task
 from prm_verifiers.math import reference_fault, verify_math
-from prm_verifiers.verdict import Verdict
+from prm_verifiers.verdict import Status, Verdict
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
 _AHEAD_PER_WORKER = 256  # results wait in order, and one slow check must not idle the other workers
-_THREADS_PER_WORKER = 2  # one prepares a job while the other's runs
+_BURST = 64
 
 
 class Verifier:
@@ -52,37 +53,45 @@ class Verifier:
 
     def verify(self, task: Task, response: str, *, finished: bool | None = None) -> Verdict:
         """Judge one response. `finished` says whether the model ended it (True) or a token limit did (False)."""
-        if isinstance(task.spec, CodeSpec):
-            from prm_verifiers.code import verify_code
+        prepared = self._prepare(task, response, finished)
+        return prepared if isinstance(prepared, Verdict) else prepared()
 
-            return verify_code(task.spec, response, self.sandbox, self._limits, finished=finished)
-        return verify_math(task.answer or task.solution, response, problem=task.problem, finished=finished)
-
-    def submit(self, task: Task, response: str, *, finished: bool | None = None) -> "Future[Verdict]":
-        """Judge one response in a thread, of which there are enough to keep the sandbox busy."""
-        from concurrent.futures import ThreadPoolExecutor
-
+    def submit(self, task: Task, response: str, *, finished: bool | None = None) -> "Verdict | Future[Verdict]":
+        """The verdict if it needs no sandbox. Else that part goes on in one of enough threads to keep it busy."""
+        prepared = self._prepare(task, response, finished)
+        if isinstance(prepared, Verdict):
+            return prepared
         if not (threads := self._threads.get(os.getpid())):
-            threads = ThreadPoolExecutor(_THREADS_PER_WORKER * self.sandbox.workers, "verifier")
+            from concurrent.futures import ThreadPoolExecutor
+
+            threads = ThreadPoolExecutor(self.sandbox.workers, "verifier")
             threads = self._threads.setdefault(os.getpid(), threads)
-        return threads.submit(self.verify, task, response, finished=finished)
+        return threads.submit(prepared)
 
     def verify_all(self, checks: Iterable[tuple[Task, str, bool | None]]) -> Iterator[Verdict]:
         """Verdicts in order, for tasks with a response and `finished`. What needs the sandbox runs in parallel."""
         waiting: deque[Future[Verdict] | Verdict] = deque()
 
-        def ready(most_left: int) -> Iterator[Verdict]:
-            while waiting and (isinstance(waiting[0], Verdict) or len(waiting) > most_left or waiting[0].done()):
-                yield first if isinstance(first := waiting.popleft(), Verdict) else first.result()
+        def ready(at_least: int) -> Iterator[Verdict]:
+            if at_least and not isinstance(last := waiting[at_least - 1], Verdict):
+                last.result()  # one long wait and a burst of work cost less than waking for each
+            for count in range(len(waiting)):
+                if not (isinstance(first := waiting[0], Verdict) or count < at_least or first.done()):
+                    return
+                waiting.popleft()
+                yield first if isinstance(first, Verdict) else first.result()
 
         try:
             for task, response, finished in checks:
-                waiting.append((self.submit if needs_sandbox(task) else self.verify)(task, response, finished=finished))
-                yield from ready(_AHEAD_PER_WORKER * self._sandbox.workers if self._sandbox else 0)
+                waiting.append(self.submit(task, response, finished=finished))
+                yield from ready(
+                    _BURST if self._sandbox and len(waiting) > _AHEAD_PER_WORKER * self._sandbox.workers else 0
+                )
         except Exception:
-            yield from ready(0)  # a bad row does not cost the verdicts of those before it
+            yield from ready(len(waiting))  # a bad row does not cost the verdicts of those before it
             raise
-        yield from ready(0)
+        while waiting:
+            yield from ready(min(_BURST, len(waiting)))
 
     def close(self) -> None:
         threads = self._threads.pop(os.getpid(), None)
@@ -93,6 +102,23 @@ class Verifier:
         if threads:
             threads.shutdown()
         self._sandbox = None
+
+    def _prepare(self, task: Task, response: str, finished: bool | None) -> Verdict | Callable[[], Verdict]:
+        if task.spec is None:
+            return verify_math(task.answer or task.solution, response, problem=task.problem, finished=finished)
+        from prm_verifiers.code import prepare_code
+
+        prepared = prepare_code(task.spec, response, self._limits)
+        if isinstance(prepared, Verdict):
+            return _unless_cut_off(prepared, finished)
+        sandbox = self.sandbox
+        return lambda: _unless_cut_off(prepared(sandbox), finished)
+
+
+def _unless_cut_off(verdict: Verdict, finished: bool | None) -> Verdict:
+    if finished is False and verdict.passed is False:
+        return replace(verdict, status=Status.CUT_OFF, detail="a token limit cut the response off")
+    return verdict
 
 
 def needs_sandbox(task: Task) -> bool:

@@ -91,7 +91,9 @@ class Confinement:
         self._has_no_init = os.getpid() != 1  # when process 1 ends, the kernel ends the others
         self._ceilings = [resource.getrlimit(kind)[1] for kind in _LIMITS]
         _new_control().close()
-        self._control = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, CONTROL)  # in each child, its own line lies beneath this
+        self._control = _socket.socket(
+            _socket.AF_UNIX, _socket.SOCK_STREAM, 0, CONTROL
+        )  # in each child, its own line lies beneath this
         if self._ruleset is not None:
             kernel.allow_beneath(self._ruleset, scratch, settings["scratch_access"])
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

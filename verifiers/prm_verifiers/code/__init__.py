@@ -1,7 +1,9 @@
 """The code verifier: find the program, check its syntax tree, and run the task's tests in the sandbox."""
 
 import ast
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from prm_sandbox import Job, Limits, Sandbox, SandboxError
 from prm_sandbox.jobs import MOST
@@ -17,26 +19,13 @@ from prm_verifiers.verdict import Status, Verdict
 LONGEST_RESPONSE = 1_000_000
 
 
-def verify_code(
-    spec: CodeSpec, response: str, sandbox: Sandbox, limits: Limits = Limits(), *, finished: bool | None = None
-) -> Verdict:
-    """Judge a response by a task's tests. The task may raise `limits`, and never lowers them."""
+def prepare_code(spec: CodeSpec, response: str, limits: Limits) -> Verdict | Callable[[Sandbox], Verdict]:
+    """The verdict, or what is left to do for it in a sandbox. The task may raise `limits`, and never lowers them."""
     plan = plan_for(spec)
     if plan.fault:
         return Verdict(Status.BAD_REFERENCE, detail=plan.fault)
     if len(response) > LONGEST_RESPONSE:
         return Verdict(Status.UNDECIDED, detail=f"the response has more than {LONGEST_RESPONSE:,} characters")
-    verdict = _judge(spec, plan, response, sandbox, _raised(limits, spec))
-    if finished is False and verdict.passed is False:
-        return replace(verdict, status=Status.CUT_OFF, detail="a token limit cut the response off")
-    return verdict
-
-
-def tests_fault(spec: CodeSpec) -> str | None:
-    return plan_for(spec).fault or None
-
-
-def _judge(spec: CodeSpec, plan: Plan, response: str, sandbox: Sandbox, limits: Limits) -> Verdict:
     code = find_program(response, plan.entry_points, plan.stub)
     if code is None:
         return Verdict(Status.NO_ANSWER, detail="the response holds no Python code")
@@ -44,16 +33,26 @@ def _judge(spec: CodeSpec, plan: Plan, response: str, sandbox: Sandbox, limits: 
         tree = syntax.parse(code)
     except SyntaxError as error:
         return Verdict(Status.SYNTAX_ERROR, code, f"line {error.lineno}: {error.msg}" if error.lineno else str(error))
-    job = Job(code, limits=limits)
-    if plan.suite:
-        defined = syntax.names_bound_by(tree)
-        as_method = bool(plan.suite.calls) and _has_method(tree, plan.entry_points[0])
-        if not as_method and defined.isdisjoint((*plan.entry_points, "*")) and "global" not in code:
-            return Verdict(Status.NO_ENTRY_POINT, code, f"the code does not define {' or '.join(plan.entry_points)}")
-        # Online judges import the usual libraries for a solution that is only a function.
-        implied = map(import_line, sorted(syntax.words(code) - defined)) if plan.suite.calls else ()
-        prelude = "\n".join(filter(None, (plan.prelude, *implied)))
-        job = replace(job, prelude=prelude, suite=calling(plan, as_method), demo_line=syntax.demo_line(tree))
+    limits = _raised(limits, spec)
+    if not plan.suite:
+        return partial(_run, spec, plan, Job(code, limits=limits))
+    defined = syntax.names_bound_by(tree)
+    as_method = bool(plan.suite.calls) and _has_method(tree, plan.entry_points[0])
+    if not as_method and defined.isdisjoint((*plan.entry_points, "*")) and "global" not in code:
+        return Verdict(Status.NO_ENTRY_POINT, code, f"the code does not define {' or '.join(plan.entry_points)}")
+    # Online judges import the usual libraries for a solution that is only a function.
+    implied = map(import_line, sorted(syntax.words(code) - defined)) if plan.suite.calls else ()
+    prelude = "\n".join(filter(None, (plan.prelude, *implied)))
+    job = Job(code, limits=limits, prelude=prelude, suite=calling(plan, as_method), demo_line=syntax.demo_line(tree))
+    return partial(_run, spec, plan, job)
+
+
+def tests_fault(spec: CodeSpec) -> str | None:
+    return plan_for(spec).fault or None
+
+
+def _run(spec: CodeSpec, plan: Plan, job: Job, sandbox: Sandbox) -> Verdict:
+    code = job.source
     judge = Judge(sandbox, job, spec.checker)
     try:
         if plan.suite:
