@@ -7,7 +7,7 @@ VLLM_BIN := .venv-vllm/bin
 VLLM_ENV := VLLM_CPU_KVCACHE_SPACE=4 VLLM_CPU_NUM_OF_RESERVED_CPU=0 VLLM_HOST_IP=127.0.0.1 \
 	GLOO_SOCKET_IFNAME=lo VLLM_NO_USAGE_STATS=1
 
-.PHONY: demo test test-vllm lint bench-engines bench-math pins
+.PHONY: demo test test-vllm lint bench-engines bench-math bench-code soak image pins
 
 demo: .venv/ready
 	$(BIN)/python -m prm_factory rollout --k 64
@@ -30,6 +30,15 @@ bench-engines: .venv/ready .venv-vllm/ready
 bench-math: .venv/ready
 	$(BIN)/python benchmarks/math_verifier.py $(SHARED)
 
+bench-code: .venv/ready
+	$(BIN)/python benchmarks/code_verifier.py $(SHARED)/data/code
+
+soak: .venv/ready
+	for wall in local docker gvisor; do $(BIN)/python benchmarks/soak.py $$wall || exit; done
+
+image:
+	docker build --tag prm-sandbox - < docker/sandbox.Dockerfile
+
 # Pins whatever .venv now holds.
 pins:
 	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
@@ -37,6 +46,8 @@ pins:
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	# Only verl's own code is tested against, and its dependencies would bring a GPU stack.
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --no-deps verl
 	$(BIN)/python -m compileall -q prm_factory tasks verifiers sandbox
 	touch $@
 

@@ -1,7 +1,9 @@
 import pytest
 from hypothesis import settings
 
-from support import MODEL, ScriptedServer
+from prm_sandbox import open_sandbox
+from prm_verifiers import Verifier
+from support import MODEL, WALLS, ScriptedServer, working
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -18,3 +20,20 @@ def codec():
 def server(codec):
     with ScriptedServer(codec) as scripted:
         yield scripted
+
+
+@pytest.fixture(scope="session", params=WALLS)
+def wall(request):
+    return working(WALLS[request.param])
+
+
+@pytest.fixture(scope="session")
+def sandbox(wall):
+    with open_sandbox(wall) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def verifier():
+    with Verifier(working(WALLS["local"])) as opened:
+        yield opened

@@ -2,15 +2,53 @@
 
 import asyncio
 import json
+import os
 import threading
+import time
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from random import Random
+from textwrap import dedent
 
 import pytest
 
+from prm_sandbox import SandboxOptions, SandboxUnavailable, open_sandbox
+
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SHARED = Path(__file__).parents[2] / "shared"
+WALLS = {
+    "local": SandboxOptions("local", 2),
+    "local-without-namespaces": SandboxOptions("local", 2, namespaces=False),
+    "docker": SandboxOptions("docker", 2),
+    "gvisor": SandboxOptions("gvisor", 2),
+}
+
+
+@cache
+def _why_not(options):
+    try:
+        open_sandbox(options).close()
+    except SandboxUnavailable as error:
+        return str(error)
+
+
+def working(options):
+    """Skips the test if this wall cannot be built here, unless all of them must be."""
+    if reason := _why_not(options):
+        (pytest.fail if os.environ.get("PRM_TEST_ALL_WALLS") else pytest.skip)(reason)
+    return options
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def fenced(code, language="python"):
+    return f"```{language}\n{dedent(code).strip()}\n```"
 
 
 def shared_file(name):

@@ -32,7 +32,9 @@ def add_sandbox_flags(parser: ArgumentParser, limits: bool = True) -> None:
         metavar="NAME",
         help="local: an installed package that code may import, beside numpy; may be repeated",
     )
-    amounts = [("scratch_mb", int, options.scratch_mb, "size of a run's scratch folder")]
+    amounts: list[tuple[str, Callable[[str], float], float, str]] = [
+        ("scratch_mb", int, options.scratch_mb, "size of a run's scratch folder")
+    ]
     if limits:
         amounts += [
             ("cpu_seconds", float, Limits().cpu_seconds, "CPU time for each test"),

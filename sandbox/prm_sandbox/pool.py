@@ -18,6 +18,8 @@ _pools: WeakSet["Pool"] = WeakSet()
 class Pool(Sandbox):
     """Starts one runner at once, which proves the wall, and the others as they are needed."""
 
+    _idle: list[Worker]
+
     def __init__(self, wall: Wall, workers: int) -> None:
         self.workers, self._wall = workers, wall
         self._closed = False
@@ -56,7 +58,7 @@ class Pool(Sandbox):
     def _begin(self) -> None:
         self._lock = threading.Lock()
         self._places = threading.Semaphore(self.workers)
-        self._idle: list[Worker] = []
+        self._idle = []
         self._alive: dict[Worker, int] = {}  # each one's processor
         # Shuffled, so that several owners on one machine do not all begin with the same processor.
         processors = sorted(os.sched_getaffinity(0))

@@ -12,14 +12,17 @@ _CHUNK = 1 << 16
 # Bound now, so that a program that patches these modules does not disturb its own replies.
 _read, _write = os.read, os.write
 # The library's own parts, without the layers that it builds anew for every call.
-_encode = json.encoder.c_make_encoder(
-    None, None, json.encoder.encode_basestring_ascii, None, ":", ",", False, False, True
-)  # type: ignore[attr-defined]
-_decode = json.JSONDecoder().scan_once  # type: ignore[attr-defined]
+_parts: Any = json.encoder
+_encode = _parts.c_make_encoder(None, None, _parts.encode_basestring_ascii, None, ":", ",", False, False, True)
+_decode = vars(json.JSONDecoder())["scan_once"]
 
 
 def json_line(value: Any) -> bytes:
     return ("".join(_encode(value, 0)) + "\n").encode()
+
+
+def _is_scalar(value: Any) -> bool:
+    return type(value) in (str, int, float)
 
 
 class LinkBroken(BaseException):
@@ -44,7 +47,7 @@ class Link(Codec):
             if kind == "return":
                 return values[0]
             if kind == "raise":
-                raise self.rebuild_error(operation, *values)
+                raise self.rebuild_error(*values)
             self.reply(kind, values)
 
     def reply(self, operation: str, arguments: list[Any]) -> None:
@@ -53,19 +56,24 @@ class Link(Codec):
         except LinkBroken:
             raise
         except BaseException as error:
-            plain = all(type(part) in (str, int, float) for part in error.args)
-            self.send("raise", [self.class_of(error), str(error), error.args if plain else (str(error),)])
+            arguments = list(error.args) if all(map(_is_scalar, error.args)) else [str(error)]
+            attributes = {name: value for name, value in vars(error).items() if self.may_tell(value)}
+            self.send("raise", [self.class_of(error), str(error), tuple(arguments), attributes])
         else:
             self.send("return", [result])
 
     def class_of(self, error: BaseException) -> type:
         return type(error)
 
-    def rebuild_error(self, operation: str, kind: Any, message: Any, arguments: Any) -> BaseException:
+    def may_tell(self, attribute: Any) -> bool:
+        return True
+
+    def rebuild_error(self, kind: Any, message: Any, arguments: Any, attributes: Any) -> BaseException:
         try:
             error: BaseException = kind(*arguments)
-        except TypeError:  # some built-in errors demand particular arguments
-            error = kind.__new__(kind, message)
+        except TypeError:  # some errors demand particular arguments
+            error = kind.__new__(kind, *arguments)
+        vars(error).update({name: value for name, value in attributes.items() if name[:1] != "_"}, _message=message)
         return error
 
     def handle_of(self, value: Any) -> int:

@@ -89,7 +89,7 @@ class _Runner:
         outputs = [new_file(), new_file()]
 
         started = time.monotonic()
-        requests, replies = (os.pipe(), os.pipe()) if tester else ((), ())
+        requests, replies = ([*os.pipe()], [*os.pipe()]) if tester else ([], [])
         self._confinement.limit(program, limits["memory"], limits["output"])
         program.hand([script_size, parcel_size], [stdin, *outputs, parcel, *requests[:1], *replies[1:]])
         if tester:

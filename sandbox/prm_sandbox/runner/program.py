@@ -84,6 +84,7 @@ def _shut_down(has_finalizers: bool) -> int:
             file.flush()
     if has_finalizers:
         sys.modules.pop("__main__", None)
+        gc.unfreeze()
         gc.collect()
         _flush()
     return 0 if flushed else _FLUSH_FAILED

@@ -108,7 +108,13 @@ class ProgramLink(Link):
         return tuple(islice(iterator, most))
 
     def _await_(self, coroutine: Any) -> Any:
-        return import_module("asyncio").run(coroutine)
+        if "asyncio" in sys.modules:
+            return sys.modules["asyncio"].run(coroutine)
+        try:
+            while True:
+                coroutine.send(None)
+        except StopIteration as end:
+            return end.value
 
     def _enter_(self, manager: Any) -> Any:
         return manager.__enter__()

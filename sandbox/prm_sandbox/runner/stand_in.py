@@ -86,6 +86,23 @@ class StandInIterator(StandIn):
         return self._ahead_.popleft()
 
 
+class StandInCoroutine(StandIn):
+    """The program runs it to its end, in an event loop of its own."""
+
+    def __await__(self) -> Any:
+        yield from ()
+        return self._ask_("await", self)
+
+    def send(self, _: object) -> NoReturn:
+        raise StopIteration(self._ask_("await", self))
+
+    def throw(self, error: BaseException, *_: object) -> NoReturn:
+        raise error
+
+    def close(self) -> None:
+        """Nothing has begun."""
+
+
 def handle_of(stand_in: StandIn) -> int:
     return int(stand_in._handle_)
 

@@ -8,11 +8,12 @@ from types import BuiltinFunctionType
 from typing import Any
 
 from prm_sandbox.runner.link import Link, LinkBroken
-from prm_sandbox.runner.stand_in import StandIn, StandInIterator, Untestable, handle_of, is_callable
+from prm_sandbox.runner.stand_in import StandIn, StandInCoroutine, StandInIterator, Untestable, handle_of, is_callable
 from prm_sandbox.runner.values import base_value
 
 TESTS_MODULE = "__main__"
 _KEPT_CONTAINERS = 64
+_STAND_INS = {"": StandIn, "iterator": StandInIterator, "coroutine": StandInCoroutine}
 
 
 class TesterLink(Link):
@@ -30,7 +31,7 @@ class TesterLink(Link):
         self._has_objects = False
         self._depth = 0
         self._stdout = sys.stdout
-        self.lent_kinds |= {StandIn, StandInIterator}
+        self.lent_kinds |= set(_STAND_INS.values())
 
     def wait_for_program(self) -> list[Any]:
         """Its entry points, in order; None for one that is not a function or a class."""
@@ -68,20 +69,24 @@ class TesterLink(Link):
 
     def answer(self, operation: str, arguments: list[Any]) -> Any:
         target, *rest = arguments
-        if self._lent.get(id(target)) is not target or operation not in ("call", "next"):
+        if id(target) not in self._lent or operation not in ("call", "next"):
             raise LinkBroken("the program asked the tests for something that they did not give it")
         return next(target) if operation == "next" else target(*rest[0], **rest[1])
 
     def class_of(self, error: BaseException) -> type:
         return next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
 
-    def rebuild_error(self, operation: str, kind: Any, message: Any, arguments: Any) -> BaseException:
-        if not (isinstance(kind, type) and issubclass(kind, BaseException) and type(arguments) is tuple):
+    def may_tell(self, attribute: Any) -> bool:
+        return False
+
+    def rebuild_error(self, kind: Any, message: Any, arguments: Any, attributes: Any) -> BaseException:
+        is_error = isinstance(kind, type) and issubclass(kind, BaseException)
+        if not (is_error and (type(message), type(arguments), type(attributes)) == (str, tuple, dict)):
             return LinkBroken("an error could not be read")
         # From inside `map` or `all`, this would end the tests' loop as if every round had passed.
         if issubclass(kind, StopIteration):
             kind, arguments = RuntimeError, ("StopIteration",)
-        self.last_error = super().rebuild_error(operation, kind, message, arguments)
+        self.last_error = super().rebuild_error(kind, message, arguments, attributes)
         return self.last_error
 
     def is_common(self, kind: type) -> bool:
@@ -112,13 +117,10 @@ class TesterLink(Link):
             return self._error_class(*parts)
         handle, shape, can_be_called = parts
         if handle not in self._stand_ins:
-            self._stand_ins[handle] = (StandInIterator if shape == "iterator" else StandIn)(self, handle, can_be_called)
+            self._stand_ins[handle] = _STAND_INS[shape](self, handle, can_be_called)
         stand_in = self._stand_ins[handle]
         self._has_objects |= not shape and not is_callable(stand_in)
-        return self._awaiting(stand_in) if shape == "coroutine" else stand_in
-
-    async def _awaiting(self, coroutine: StandIn) -> Any:
-        return self.ask("await", coroutine)
+        return stand_in
 
     def _error_class(self, handle: int, name: str, base_form: list[Any]) -> type:
         if handle not in self._errors:
@@ -126,8 +128,12 @@ class TesterLink(Link):
             if not issubclass(base, BaseException):
                 raise TypeError(name)
             own = self._namespace.get(name) if name in self._classes else None
-            self._errors[handle] = own or _library_error(name) or type(name, (base,), {})
+            self._errors[handle] = own or _library_error(name) or type(name, (base,), {"__str__": _message})
         return self._errors[handle]
+
+
+def _message(error: BaseException) -> str:
+    return str(vars(error).get("_message", ""))
 
 
 def _is_importable(value: Any) -> bool:

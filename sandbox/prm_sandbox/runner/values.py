@@ -142,14 +142,17 @@ def _type_name(kind: type) -> str:
     return kind.__name__ if module == "builtins" else f"{module}.{kind.__name__}"
 
 
+_BASES: dict[type, Callable[[Any], Any]] = {
+    **{kind: getattr(kind, f"__{kind.__name__}__") for kind in (int, float, str, complex)},
+    **{kind: kind for kind in (bytes, tuple, list, frozenset, set, deque, Counter, OrderedDict, dict)},
+}
+
+
 def base_value(value: Any) -> Any:
     """The data in an instance of a built-in type's subclass, without the subclass's methods; else NotImplemented."""
-    for kind, exact in (int, int.__int__), (float, float.__float__), (str, str.__str__), (complex, complex.__complex__):
+    for kind, exact in _BASES.items():
         if isinstance(value, kind):
-            return exact(value)  # type: ignore[operator]
-    for base in (bytes, tuple, list, frozenset, set, deque, Counter, OrderedDict, dict):
-        if isinstance(value, base):
-            return base(value)
+            return exact(value)
     return NotImplemented
 
 

@@ -64,9 +64,9 @@ class LocalWall(Wall):
                 given_away.enter_context(theirs)
                 process = subprocess.Popen(
                     [PYTHON, "-S", *runner_arguments()],
-                    stdin=theirs,
-                    stdout=theirs,
-                    stderr=theirs,
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
+                    stderr=theirs.fileno(),
                     pass_fds=[ruleset],
                     env=RUNNER_ENVIRONMENT,
                     cwd="/",
@@ -93,7 +93,7 @@ class LocalWall(Wall):
                     os.close(descriptor)
 
         allow(self._visible.shown if namespaces else self._visible.readable(), AccessFs.READ_FILE)
-        allow(filter(Path.is_dir, self._visible.shown), AccessFs.READ_DIR)
+        allow((path for path in self._visible.shown if path.is_dir()), AccessFs.READ_DIR)
         allow(WRITABLE, _FOR_FILES)
         return ruleset
 

@@ -21,11 +21,22 @@ class Visible:
         self._package_paths = [path for name in ("numpy", *packages) for path in self._add_package(name)]
         prefix = Path(PYTHON).parents[1]
         libraries = [f"{folder}/{sysconfig.get_config_var('MULTIARCH') or ''}" for folder in ("/lib", "/usr/lib")]
-        candidates = [*libraries, "/lib64", "/usr/lib64", prefix / "lib", prefix / sys.platlibdir, *_SYSTEM, *WRITABLE]
+        candidates: list[Path | str] = [
+            *libraries,
+            "/lib64",
+            "/usr/lib64",
+            prefix / "lib",
+            prefix / sys.platlibdir,
+            *_SYSTEM,
+            *WRITABLE,
+        ]
         self._roots = [path for path in dict.fromkeys(map(Path, candidates)) if path.exists()]
         self.shown = [*self._roots, *self._package_paths]
         # Other installed packages stay out of sight: some ship data sets, with their tests and solutions.
-        installed = {*site.getsitepackages([str(prefix), sys.prefix]), *Path("/usr/lib").glob("python3*/*-packages")}
+        installed: set[Path | str] = {
+            *site.getsitepackages([str(prefix), sys.prefix]),
+            *Path("/usr/lib").glob("python3*/*-packages"),
+        }
         real = {Path(folder).resolve() for folder in installed if Path(folder).is_dir()}
         self._hidden = sorted(
             root / folder.relative_to(root.resolve())

@@ -37,7 +37,7 @@ def prepare_code(spec: CodeSpec, response: str, limits: Limits) -> Verdict | Cal
     if not plan.suite:
         return partial(_run, spec, plan, Job(code, limits=limits))
     defined = syntax.names_bound_by(tree)
-    as_method = bool(plan.suite.calls) and _has_method(tree, plan.entry_points[0])
+    as_method = bool(plan.suite.calls) and "Solution" in defined and _has_method(tree, plan.entry_points[0])
     if not as_method and defined.isdisjoint((*plan.entry_points, "*")) and "global" not in code:
         return Verdict(Status.NO_ENTRY_POINT, code, f"the code does not define {' or '.join(plan.entry_points)}")
     # Online judges import the usual libraries for a solution that is only a function.
@@ -71,7 +71,7 @@ def _run(spec: CodeSpec, plan: Plan, job: Job, sandbox: Sandbox) -> Verdict:
 
 
 def _has_method(tree: ast.Module, name: str) -> bool:
-    classes = (node for node in tree.body if isinstance(node, ast.ClassDef) and node.name == "Solution")
+    classes = (node for node in tree.body if isinstance(node, ast.ClassDef))
     return any(name in syntax.bound_names(member) for node in classes for member in node.body)
 
 

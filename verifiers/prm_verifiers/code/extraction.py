@@ -36,27 +36,24 @@ def find_program(response: str, entry_points: tuple[str, ...], stub: str) -> str
     text = after_thinking(response.replace("\r\n", "\n").replace("\r", "\n"))
     if text is None:
         return None
-    if stub and not _defines(text, entry_points) and (whole := _continued(stub, text)):
+    if stub and not _definition_of(entry_points).search(text) and (whole := _continued(stub, text)):
         return whole
     blocks = fenced_blocks(text, ('"""', "'''"))[-_MOST_BLOCKS:]
     tagged = [block.text for block in blocks if _PYTHON.fullmatch(block.language) and block.text.strip()]
     plain = [block.text for block in blocks if block.language in ("", "code") and block.text.strip()]
     if not tagged and not plain:
         return _unfenced(without_tags(text))
-    if entry_points:
-        wanted = [lambda code: _defines(code, entry_points)]
-    else:
-        wanted = [lambda code: bool(_READS.search(code)), lambda code: bool(_WRITES.search(code))]
-    ranked = (code for is_wanted in wanted for group in (tagged, plain) for code in reversed(group) if is_wanted(code))
+    signs = [_definition_of(entry_points)] if entry_points else [_READS, _WRITES]
+    ranked = (code for sign in signs for group in (tagged, plain) for code in reversed(group) if sign.search(code))
     main = next(ranked, (tagged or plain)[-1])
-    if stub and not _defines(main, entry_points) and (whole := _continued(stub, main, fenced=True)):
+    if stub and not _definition_of(entry_points).search(main) and (whole := _continued(stub, main, fenced=True)):
         return whole
     return _completed(_flush_left(main), [_flush_left(code) for code in (*plain, *tagged)], entry_points)
 
 
-def _defines(code: str, names: tuple[str, ...]) -> bool:
+def _definition_of(names: tuple[str, ...]) -> re.Pattern[str]:
     choice = "|".join(map(re.escape, names))
-    return re.search(rf"\b(?:def|class)[ \t]+(?:{choice})\b|^(?:{choice})[ \t]*=(?!=)", code, re.MULTILINE) is not None
+    return re.compile(rf"\b(?:def|class)[ \t]+(?:{choice})\b|^(?:{choice})[ \t]*=(?!=)", re.MULTILINE)
 
 
 def _flush_left(code: str) -> str:
