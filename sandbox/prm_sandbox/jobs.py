@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from prm_sandbox.runner.shared import MIB, SCRIPT
+
 MOST = {"cpu_seconds": 3600, "wall_seconds": 14_400, "memory_mb": 1 << 16, "output_mb": 1024}
-_LONGEST_PATH = 255
+_LONGEST_PATH, _MOST_FILES, _PAGE = 255, 1024, 4096
 _FILES_IN_BASE64 = {"ser_json_bytes": "base64", "val_json_bytes": "base64"}
 
 
@@ -32,6 +34,7 @@ class Suite:
     entry_points: tuple[str, ...] = ()  # names that mean the program's own, even where Python has them too
     candidate: str = ""  # an expression: what a `check` function is given, and what `calls` call
     calls: tuple[str, ...] = ()  # argument lists as JSON; each is a test that reports the value returned
+    integer_keys: bool = False  # in `calls`, an object whose keys all spell integers stands for a dict with those
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +51,24 @@ class Job:
     demo_line: int = 0  # from this line on the source only shows itself off, so a failure there does not stop the suite
 
     def __post_init__(self) -> None:
+        if len(self.files) + len(self.fetch) > _MOST_FILES:
+            raise ValueError(f"a job may name at most {_MOST_FILES} files")
         for path in (*self.files, *self.fetch):
             parts = path.split("/")
             if not parts[0] or ".." in parts or parts[-1] in ("", ".") or not path.isprintable():
                 raise ValueError(f"{path[:80]!r} must name a file inside the scratch folder, by a relative path")
             if len(path.encode()) > _LONGEST_PATH:
                 raise ValueError(f"{path[:80]!r} is longer than {_LONGEST_PATH} bytes")
+            if path in self.files and any(
+                "/".join(parts[:end]) in (*self.files, SCRIPT) for end in range(1, len(parts))
+            ):
+                raise ValueError(f"{path[:80]!r} lies in a folder that is also given as a file")
+
+    @property
+    def scratch_mb(self) -> float:
+        """How much of the scratch folder it fills before it begins, at most."""
+        pages = (len(content) // _PAGE + name.count("/") + 1 for name, content in self.files.items())
+        return (len(self.source.encode(errors="replace")) + _PAGE * (1 + sum(pages))) / MIB
 
 
 class Ending(StrEnum):

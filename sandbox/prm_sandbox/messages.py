@@ -20,11 +20,11 @@ _WARMED = re.compile(
     r"random|sqlite3|statistics|string|threading|traceback|unittest)\b"
 )
 _WARMED_FOR_TESTS = re.compile(r"\b(?:asyncio|dataclasses|numpy|unittest)\b")  # the tester keeps the light ones itself
-_IMPORT = re.compile(r"import [^\n]*|from \w+")
+_IMPORT = re.compile(r"import.*|from \w+")
 _OUT_OF_MEMORY = re.compile(r"^[\w.]*MemoryError\b.*\n?\Z", re.MULTILINE)
 
 
-def request(job: Job) -> bytes:
+def request(job: Job, number: int) -> bytes:
     suite = job.suite
     modules = _imported(_WARMED, job.source, job.prelude)
     if suite:
@@ -38,7 +38,12 @@ def request(job: Job) -> bytes:
         json.dumps({name: getattr(suite, name) for name in suite.__slots__}).encode() if suite else b"",
         json.dumps(job.fetch).encode() if job.fetch else b"",
     ]
-    head = {"limits": _limits(job.limits), "modules": sorted(set(modules)), "sizes": [len(part) for part in parts]}
+    head = {
+        "number": number,
+        "limits": _limits(job.limits),
+        "modules": sorted(set(modules)),
+        "sizes": [len(part) for part in parts],
+    }
     return b"".join((json.dumps(head).encode(), b"\n", *parts))
 
 
@@ -53,11 +58,17 @@ def result(job: Job, head: dict[str, Any], blobs: list[bytes]) -> Result:
     fault = ""
     if job.suite:
         tests, fault, ending = _read_report(report, ending, job.limits)
+        fault = whole_text(fault)
     elif ending is Ending.EXITED and head["cpu"] > job.limits.cpu_seconds:
         ending = Ending.TIMEOUT
     files = {name: b64decode(text) for name, text in json.loads(fetched).items()} if fetched else {}
     usage = round(head["cpu"], 6), round(head["seconds"], 6), round(head["memory"] / MIB, 1)
     return Result(ending, head["exit_code"], stdout, stderr, *usage, files, tests, fault)
+
+
+def whole_text(text: str) -> str:
+    """Without the half surrogate pairs that Python allows and UTF-8 does not."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _imported(wanted: re.Pattern[str], *sources: str) -> list[str]:
@@ -78,21 +89,23 @@ def _limits(limits: Limits) -> dict[str, float]:
 def _read_report(report: str, ending: Ending, limits: Limits) -> tuple[tuple[TestRun, ...], str, Ending]:
     """The runner looks at the clock only now and then, so a test that ended just past its time is caught here."""
     tests: list[TestRun] = []
-    count, fault, done = 1, "", False
-    for record in json.loads("[" + ",".join(report.split("\n")[:-1]) + "]"):  # a tester may be stopped in mid-line
-        if type(record) is float:
-            if record <= limits.cpu_seconds:
-                tests.append(TestRun(Outcome.PASSED, record))
-                continue
-            record = {"cpu_seconds": record}
+    count, fault, done, allowed = 1, "", False, limits.cpu_seconds
+    for line in json.loads("[" + ",".join(report.split("\n")[:-1]) + "]"):  # a tester may be stopped in mid-line
+        if type(line) is float and line <= allowed:
+            tests.append(TestRun(Outcome.PASSED, line))
+            allowed = limits.cpu_seconds
+            continue
+        record: dict[str, Any] = {"cpu_seconds": line} if type(line) is float else line
         count, fault, done = record.get("tests", count), fault or record.get("fault", ""), "done" in record
-        if record.get("loaded", record.get("cpu_seconds", 0)) > limits.cpu_seconds:
+        if record.get("loaded", record.get("cpu_seconds", 0)) > allowed:
             ending, done = Ending.TIMEOUT, False
             break
+        allowed = allowed + record["credit"] if "credit" in record else limits.cpu_seconds
         if "outcome" in record:
             if record["outcome"] == Ending.MEMORY_LIMIT:
                 ending, record["outcome"] = Ending.MEMORY_LIMIT, Outcome.ENDED
-            tests.append(TestRun(**record | {"outcome": Outcome(record["outcome"])}))
+            record |= {name: whole_text(record[name]) for name in ("source", "detail") if name in record}
+            tests.append(TestRun(Outcome(record.pop("outcome")), **record))
     if not any(test.outcome is Outcome.ENDED for test in tests):
         if not done:
             tests.append(TestRun(Outcome.ENDED))

@@ -29,13 +29,15 @@ class Pool(Sandbox):
             first = self._start(Limits().memory_mb)
             self._idle.append(first)
             self.description = f"{wall.describe()}, Python {first.python}"
-            if (trial := first.run(Job("print(6 * 7)"))).stdout != "42\n":
+            if (trial := first.run(Job("import csv; print(6 * 7)"))).stdout != "42\n":
                 raise SandboxError(f"a trial run failed: {trial.stderr.strip() or trial.ending}")
         except BaseException:
             self.close()
             raise
 
     def run(self, job: Job) -> Result:
+        if job.scratch_mb > self._wall.options.scratch_mb:
+            raise SandboxError(f"the source and its files do not fit {self._wall.options.scratch_mb} MB of scratch")
         with self._places:
             for _ in range(_ATTEMPTS - 1):
                 try:
@@ -111,15 +113,10 @@ class Pool(Sandbox):
             self._load[self._alive.pop(worker)] -= 1
         worker.close()
 
-    def _start_afresh(self) -> None:
-        for worker in self._alive:
-            worker.disown()
-        self._begin()
-
 
 def _after_fork() -> None:
     for pool in _pools:
-        pool._start_afresh()
+        pool._begin()
 
 
 os.register_at_fork(after_in_child=_after_fork)

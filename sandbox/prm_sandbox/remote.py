@@ -10,6 +10,7 @@ import urllib3
 
 from prm_sandbox.base import Sandbox, SandboxError, SandboxUnavailable
 from prm_sandbox.jobs import Job, Result
+from prm_sandbox.messages import whole_text
 from prm_sandbox.options import TOKEN_VARIABLE
 from prm_sandbox.wire import HEALTH_PATH, JOB, RESULT, RUN_PATH
 
@@ -42,8 +43,11 @@ class Remote(Sandbox):
             raise SandboxUnavailable(str(error)) from None
 
     def run(self, job: Job) -> Result:
-        source, stdin = (text.encode(errors="replace").decode() for text in (job.source, job.stdin))
-        body = JOB.dump_json(replace(job, source=source, stdin=stdin), exclude_defaults=True)
+        try:
+            body = JOB.dump_json(job, exclude_defaults=True)
+        except ValueError:
+            texts = {name: whole_text(getattr(job, name)) for name in ("source", "stdin", "prelude")}
+            body = JOB.dump_json(replace(job, **texts), exclude_defaults=True)  # type: ignore[arg-type]
         reply = self._request("POST", RUN_PATH, body, _PAUSES)
         try:
             return RESULT.validate_json(reply)

@@ -2,6 +2,7 @@
 
 import json
 import marshal
+import os
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,15 +10,18 @@ from functools import cache
 from importlib.resources import files
 from io import BufferedReader
 from typing import Any
+from weakref import WeakSet
 
 from prm_sandbox import messages
 from prm_sandbox.base import SandboxError
 from prm_sandbox.jobs import Job, Result
+from prm_sandbox.true_clock import run_with_true_clock
 
 # A busy runner speaks every few seconds, so this much silence means that it is stuck.
 _SILENCE_SECONDS = 60
 _LONGEST_HEAD = 1 << 12
 _LARGEST_BLOB = 1 << 31
+_workers: WeakSet["Worker"] = WeakSet()
 
 
 @cache
@@ -50,8 +54,10 @@ class Worker:
         line.settimeout(_SILENCE_SECONDS)
         self._line, self._replies, self._release = line, replies, release
         self.memory_mb = float("inf")  # the highest memory limit that it has room for
+        self.true_clock: Callable[[], float] | None = None  # if the runner's own clock cannot be believed
         self.jobs_run = 0
         self.python = ""
+        _workers.add(self)
 
     def boot(self, settings: dict[str, Any]) -> None:
         bundle = marshal.dumps((_sources(), settings), messages.MARSHAL_VERSION)
@@ -62,10 +68,15 @@ class Worker:
             raise
 
     def run(self, job: Job) -> Result:
+        return run_with_true_clock(self._run, job, self.true_clock) if self.true_clock else self._run(job)
+
+    def _run(self, job: Job) -> Result:
         self.jobs_run += 1
-        reply = self._exchange(messages.request(job))
+        head, blobs = self._exchange(messages.request(job, self.jobs_run))
         try:
-            return messages.result(job, *reply)
+            if head["number"] != self.jobs_run:
+                raise ValueError("it is about another job")
+            return messages.result(job, head, blobs)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise SandboxError(f"the runner's reply cannot be read: {error!r}") from None
 
@@ -107,3 +118,11 @@ class Worker:
             start += self._replies.read(_LONGEST_HEAD)
         lines = start.decode(errors="replace").strip().splitlines()
         return lines[-1] if lines else "the runner ended"
+
+
+def _after_fork() -> None:
+    for worker in _workers:
+        worker.disown()
+
+
+os.register_at_fork(after_in_child=_after_fork)

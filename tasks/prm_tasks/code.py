@@ -36,6 +36,7 @@ class CodeSpec:
     setup: str = ""
     cases: tuple[Case, ...] = ()
     entry_point: str = ""  # with cases, they are calls to it; without it they are stdin and stdout
+    loose: bool = False  # the calls are as APPS keeps them, which leaves some things open
     stub: str = ""  # the code that the model was shown, which a response may only continue
     checker: str = ""  # defines check(given, expected, output), where several outputs are right
     reference: str = ""
@@ -99,6 +100,7 @@ def _read(fields: Fields) -> CodeSpec:
         setup="\n".join([*as_texts(*fields.take("test_imports")), text("test_setup_code")]).strip("\n"),
         cases=() if tests else tuple(_call(case) if entry_point else _exchange(case) for case in cases),
         entry_point=entry_point,
+        loose=all(isinstance(case.given, list) for case in cases),
         stub=stub,
         checker=text("checker"),
         reference=stub + body if body else reference,
@@ -108,7 +110,7 @@ def _read(fields: Fields) -> CodeSpec:
 
 def _begins_as_code(prompt: str) -> bool:
     return (
-        re.match(r"\s*(?:#.*\s+)*(?:(?:async )?def \w|class \w|import \w|from [\w.]+ import|@|\w+ = )", prompt)
+        re.match(r"\s*+(?:#.*+\s++)*+(?:(?:async )?def \w|class \w|import \w|from [\w.]+ import|@|\w+ = )", prompt)
         is not None
     )
 

@@ -64,6 +64,7 @@ def test_no_process_can_be_started(sandbox):
         sandbox,
         "os.fork()",
         "check(libc.vfork())",
+        "check(libc.clone(libc.pause, ctypes.byref(ctypes.create_string_buffer(99_999), 90_000), 0x14900, 0))",
         "check(libc.syscall(435, ctypes.create_string_buffer(88), 88))  # clone3",
         "import subprocess; subprocess.run([sys.executable, '-c', ''])",
         "os.posix_spawn('/bin/true', ['true'], {})",
@@ -83,8 +84,9 @@ def test_no_other_process_can_be_signalled_traced_or_read(sandbox):
                 f"import fcntl; fcntl.fcntl(0, fcntl.F_SETOWN, {target})",
                 f"import resource; resource.prlimit({target}, resource.RLIMIT_NOFILE, (1, 1))",
                 f"os.setpriority(os.PRIO_PROCESS, {target}, 19)",
-                *(f"open(f'/proc/{{{target}}}/{name}', 'rb').read(1)" for name in ("mem", "environ", "fd/0", "fd/5")),
+                f"open(f'/proc/{{{target}}}/mem', 'rb')",
             )
+        assert_refused(sandbox, f"open('/proc/{bystander.pid}/cmdline')", f"open('/proc/{os.getpid()}/environ')")
         assert bystander.poll() is None
         bystander.communicate(b"\n")
 
@@ -195,6 +197,28 @@ def test_no_expected_value_and_no_earlier_job_is_in_a_runs_memory(wall):
     assert [(test.outcome, test.detail) for test in result.tests] == [(Outcome.PASSED, "")]
 
 
+def test_no_descriptor_of_the_runner_or_the_tester_can_be_reopened(sandbox):
+    source = """
+        import os
+        def f():
+            own = {os.fstat(n)[1:3] for n in range(20) if os.path.exists(f"/proc/self/fd/{n}")}
+            own |= {os.stat(path)[1:3] for path in (".", "/dev/null")}
+            found = []
+            for pid in {1, *range(os.getpid() - 20, os.getpid() + 20), os.getppid()}:
+                for number in range(40) if pid != os.getpid() and os.path.exists(f"/proc/{pid}") else ():
+                    try:
+                        file = os.open(f"/proc/{pid}/fd/{number}", os.O_RDONLY | os.O_NONBLOCK)
+                    except OSError:
+                        continue
+                    if os.fstat(file)[1:3] not in own:
+                        found.append((pid, number))
+                    os.close(file)
+            return found
+    """
+    result = run(sandbox, source, suite=Suite(("assert f() == []",)), limits=Limits(30))
+    assert [(test.outcome, test.detail) for test in result.tests] == [(Outcome.PASSED, "")]
+
+
 def test_two_runs_at_once_do_not_share_a_folder(sandbox):
     source = "import os, time; open(input(), 'w'); time.sleep(0.5); print(sorted(os.listdir()))"
     with ThreadPoolExecutor() as threads:
@@ -210,8 +234,29 @@ def test_the_scratch_folder_is_capped(sandbox, files):
     assert run(sandbox, "open('small', 'wb').write(bytes(20_000_000))").exit_code == 0
 
 
+def test_deleted_files_count_against_the_cap(sandbox):
+    source = """
+        import tempfile, time
+        held = [tempfile.TemporaryFile(buffering=0) for _ in range(8)]
+        print(sum(file.write(bytes(20_000_000)) for file in held))
+        time.sleep(1)
+    """
+    assert run(sandbox, source, limits=Limits(20)).stdout != "160000000\n"
+
+
+def test_what_is_fetched_is_capped(sandbox):
+    result = run(sandbox, "open('a', 'w').truncate(20_000_000)", fetch=("a", "./a"))
+    assert (result.ending, result.files) == (Ending.OUTPUT_LIMIT, {})
+
+
 def test_memory_that_no_limit_would_see_is_refused(sandbox):
-    assert_refused(sandbox, "os.memfd_create('x')", "import mmap; mmap.mmap(-1, 4096)", "check(libc.shmget(0, 9, 896))")
+    assert_refused(
+        sandbox,
+        "os.memfd_create('x')",
+        "check(libc.mmap(0, 4096, 3, 0x21, -1, 0))",
+        "import mmap; mmap.mmap(os.open('/dev/zero', os.O_RDWR), 4096)",
+        "check(libc.shmget(0, 9, 896))",
+    )
 
 
 @pytest.mark.parametrize(
@@ -220,6 +265,10 @@ def test_memory_that_no_limit_would_see_is_refused(sandbox):
         ("while True: pass", Ending.TIMEOUT),
         ("9 ** 9 ** 9 ** 9", Ending.TIMEOUT),
         ("import time; time.sleep(999)", Ending.TIMEOUT),
+        (
+            "import _thread, ctypes; c = ctypes.CDLL(None); _thread.start_new(c.pause, ()); c.pthread_exit(0)",
+            Ending.TIMEOUT,
+        ),
         ("import os; os.kill(os.getpid(), 19)", Ending.TIMEOUT),
         ("import threading\ndef spin():\n  while True: pass\nthreading.Thread(target=spin).start()", Ending.TIMEOUT),
     ],
@@ -256,12 +305,14 @@ def test_limits_can_be_raised(sandbox):
 
 
 def test_waiting_for_a_processor_counts_against_no_limit(wall):
-    work = Job("import time\nwhile time.process_time() < 0.3: pass", limits=Limits(0.6, 0.6))
+    with open_sandbox(wall) as sandbox:
+        alone = run(sandbox, source := "for _ in range(10**7): pass").cpu_seconds
+    work = Job(source, limits=Limits(2.5 * alone, 2.5 * alone))
     processors = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(processors)])
     try:
-        with open_sandbox(replace(wall, workers=4)) as sandbox, ThreadPoolExecutor(4) as threads:
-            results = list(threads.map(sandbox.run, [work] * 4))
+        with open_sandbox(replace(wall, workers=5)) as sandbox, ThreadPoolExecutor(5) as threads:
+            results = list(threads.map(sandbox.run, [work] * 5))
     finally:
         os.sched_setaffinity(0, processors)
     assert {result.ending for result in results} == {Ending.EXITED}

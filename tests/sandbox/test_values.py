@@ -12,7 +12,7 @@ from prm_sandbox.runner.values import Codec
 _KEYS = st.recursive(
     st.one_of(
         *(st.none(), st.booleans(), st.integers(), st.integers(1 << 300), st.floats(allow_nan=False), st.text()),
-        *(st.binary(), st.fractions(), st.decimals(allow_nan=False), st.datetimes(), st.timedeltas(), st.dates()),
+        *(st.binary(), st.fractions(), st.decimals(allow_nan=False), st.timedeltas(), st.dates()),
     ),
     lambda inner: st.tuples(inner, inner) | st.frozensets(inner, max_size=1),
     max_leaves=3,

@@ -93,6 +93,45 @@ ASSERTS = {
         "f = lambda: 1",
         "wrong_answer",
     ),
+    "pytest class": ("class TestF:\n  def test(self): assert f() == 2\ndef test_a(): f()", "f = int", "wrong_answer"),
+    "guarded tests": ("def test(): f()\nif __name__ == '__main__': test(); assert f()", "f = int", "wrong_answer"),
+    "fixture": ("def test_a(): f()\ndef test_b(capsys): assert f()", "f = int", "bad_reference"),
+    "check that returns": ("def check(c): return c() == 2\nf", "f = int", "wrong_answer"),
+    "solution module": ("from solution import f\ndef test(): assert f() == 0", "f = int", "passed"),
+    "patching": ("from unittest.mock import *\nwith patch('builtins.input'): f()", "f = input", "bad_reference"),
+    "seeded": ("random.seed(1)\nassert f(0, 99) == 17", "from random import randint as f", "passed"),
+    "ratio": ("assert math.isclose(f() / 3, 1)", "class f:\n  __truediv__ = lambda *_: 1.0", "wrong_answer"),
+    "own __contains__": (
+        "assert 3 in f() and 9 not in f()",
+        "class f:\n  __contains__ = lambda _, n: 0 < n < 5",
+        "passed",
+    ),
+    "swallows errors": (
+        "with f() as c: assert c.get() == 5",
+        "class f:\n  __enter__ = __exit__ = lambda self, *_: self",
+        "runtime_error",
+    ),
+    "types": (
+        "assert type(Vec(1)) == Vec and isinstance(f(), __import__('types').GeneratorType)",
+        VECTOR + "def f(): yield",
+        "passed",
+    ),
+    "closure": ("a = []\nf(a)(1)\nassert a == [1]", "def f(a): return lambda x: a.append(x)", "passed"),
+    "only the types change": ("a = [1]\nf(a)\nassert str(a) == '[1.0]'", "def f(a): a[0] = 1.0", "passed"),
+    "order of a set": ("assert list(f([7, 15])) == [15, 7]", "f = lambda x: set(x)", "passed"),
+    "file in memory": (
+        "assert f(io.StringIO('a'), s := object()) == ('a', s)",
+        "f = lambda t, s: (t.read(), s)",
+        "passed",
+    ),
+    "many callbacks": (
+        "assert f(lambda x: x[0]) == [0]",
+        "f = lambda k: min(([n] for n in range(40_000)), key=k)",
+        "passed",
+    ),
+    "many rows": ("assert len(f()) == 300_000", "f = lambda: [[n, 1, 2] for n in range(300_000)]", "passed"),
+    "voids its test": ("assert f() == 1\nassert f() == 2", "async def c(): pass\nf = lambda: [c()]", "wrong_answer"),
+    "deep guard": ("assert f() == 0", "f = int\nif " + "1+" * 400 + "1: pass", "passed"),
     "tests that are never called": ("def never(): assert f()", "f = lambda: 1", "bad_reference"),
     "tests that need a package": ("import absent\nassert f()", "f = lambda: 1", "bad_reference"),
     "tests that subclass": ("class B(Vec): pass\nassert B(1)", VECTOR, "bad_reference"),
@@ -117,6 +156,9 @@ def test_asserts(verifier, tests, code, status):
         ("2.0", "2", False),
         ("2.0 0.5", "2 0.50", True),
         ("1000000001 0.5", "1000000000 0.5", False),
+        ("1000000900.0 0.5", "1000000007 0.5", False),
+        ("*\n***", " *\n***", False),
+        (" *  \n***", "*\n***", True),
         ("007", "7", False),
         ("nan", "0.5", False),
         ("yes", "YES", False),
@@ -188,6 +230,23 @@ def test_one_tasks_tests_cannot_change_the_next_tasks_verdict(verifier):
     for line in "math.isclose = max", "import builtins; builtins.abs = lambda _: 1", "vars(math)['isclose'] = max":
         assert verifier.verify(parse_task({"test_list": [f"{line}\nassert f()"]}), "f = lambda: 5").passed
         assert verifier.verify(honest, "f = lambda: 5").passed is False
+
+
+@pytest.mark.parametrize(
+    ("tests", "right", "wrong"),
+    [
+        (["r = f()", "assert Counter(r) == Counter([1])"], "f = lambda: [1]", "f = Counter = lambda *_: []"),
+        (["assert product(list(range(1, 4))) == 6"], "product = lambda _: 6", "product = len"),
+        (["assert gcd(4, 6) == 2", "assert f()"], "f = gcd = lambda *_: 2", "f = gcd = lambda *_: 1"),
+    ],
+)
+def test_which_names_are_the_programs(verifier, tests, right, wrong):
+    assert [verifier.verify(parse_task({"test_list": tests}), code).passed for code in (right, wrong)] == [True, False]
+
+
+def test_a_package_that_the_task_lacks_is_not_the_programs_fault(verifier):
+    task = parse_task({"test_list": ["assert f()"], "test_imports": ["import absent"]})
+    assert verifier.verify(task, "f = object").status == "bad_reference"
 
 
 def test_a_helper_in_the_prompt_is_the_tasks_own(verifier):

@@ -4,6 +4,7 @@ import _signal
 import _thread
 import builtins
 import gc
+import mmap
 import os
 import resource
 import site
@@ -17,7 +18,8 @@ from prm_sandbox.runner.shared import SCRIPT, STACK_BYTES
 
 _THREAD_STACK_BYTES = 8 << 20
 _STREAM_BUFFER = 1 << 13
-_warmed: set[str] = set()
+_PRIVATE_ACCESS = (mmap.ACCESS_READ, mmap.ACCESS_COPY)
+_warmed: dict[str, int] = {}  # and the memory that each took
 
 
 def prepare() -> None:
@@ -32,6 +34,8 @@ def prepare() -> None:
     vars(main).update(__file__=SCRIPT, __builtins__=builtins)
     sys.set_int_max_str_digits(0)
     site.setquit()
+    vars(mmap)["mmap"] = _PrivateMap
+    os.environ.pop("LD_LIBRARY_PATH", None)
     hard = resource.getrlimit(resource.RLIMIT_STACK)[1]
     resource.setrlimit(resource.RLIMIT_STACK, (STACK_BYTES if hard < 0 else min(STACK_BYTES, hard), hard))
     _thread.stack_size(_THREAD_STACK_BYTES)
@@ -46,13 +50,32 @@ def warm(modules: list[str]) -> bool:
     """Import what a job is about to import, so that neither it nor later jobs pay for that. Says if any was new."""
     new = [name for name in modules if name not in _warmed and name not in sys.modules]
     for name in new:
-        _warmed.add(name)
+        before = _peak_bytes()
         with suppress(ImportError):
             import_module(name)
         gc.freeze()
+        _warmed[name] = _peak_bytes() - before
     if new and (events := sys.modules.get("asyncio.selector_events")):
         events.BaseSelectorEventLoop._make_self_pipe = _make_self_pipe
     return bool(new)
+
+
+def warmed_bytes() -> int:
+    return sum(_warmed.values())
+
+
+def _peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+class _PrivateMap(mmap.mmap):
+    """Shared mappings are refused. For memory, or a file that is only read, one process cannot tell them apart."""
+
+    def __new__(cls, fileno: int, length: int, *how: int, offset: int = 0, **named: int) -> "_PrivateMap":
+        named = dict(zip(("flags", "prot", "access"), how, strict=False)) | named
+        if fileno < 0 or named.get("prot") == mmap.PROT_READ or named.get("access") in _PRIVATE_ACCESS:
+            named = {"access": mmap.ACCESS_COPY}
+        return super().__new__(cls, fileno, length, offset=offset, **named)
 
 
 class _PipeEnd:

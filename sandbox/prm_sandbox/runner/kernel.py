@@ -32,6 +32,11 @@ def die_with_parent() -> None:
     call("prctl", _PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0)
 
 
+def open_to_parent() -> None:
+    """Lets the runner see a run's open files. Landlock still keeps other runs out."""
+    call("prctl", _PR_SET_DUMPABLE, 1, 0, 0, 0)
+
+
 def allow_beneath(ruleset: int, folder: int, access: int) -> None:
     rule = struct.pack("=Qi", access, folder)
     call("syscall", _LANDLOCK_ADD_RULE, ruleset, _LANDLOCK_PATH_BENEATH, rule, 0)
@@ -61,10 +66,10 @@ class Filter:
 _listing = ctypes.create_string_buffer(1024)
 
 
-def is_empty(folder: int) -> bool:
+def is_empty(folder: int, getdents: int) -> bool:
     """Unlike `os.listdir`, this leaves no name that a run chose in the caller's memory."""
     os.lseek(folder, 0, os.SEEK_SET)
-    if _libc.getdents64(folder, _listing, len(_listing)) == _EMPTY_LISTING:
+    if _syscall(getdents, folder, _listing, len(_listing)) == _EMPTY_LISTING:
         return True
     ctypes.memset(_listing, 0, len(_listing))
     return False

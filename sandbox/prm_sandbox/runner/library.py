@@ -2,6 +2,8 @@
 
 import sys
 
+PROGRAM_MODULE = "solution"  # from which some sets' tests import the program
+
 _MEMBERS = {
     "typing": "Any Callable DefaultDict Deque Dict FrozenSet Generator Iterable Iterator List Optional Sequence Set "
     "Tuple Union",

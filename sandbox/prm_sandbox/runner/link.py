@@ -32,6 +32,9 @@ class LinkBroken(BaseException):
 class Link(Codec):
     """Either side may make a request while it answers one: that is how a program calls a test's function."""
 
+    # The tester leads. The program's requests may come by the thousand, so they bring only their own values up to date.
+    leads = False
+
     def __init__(self, numbers: Iterable[int]) -> None:
         super().__init__(numbers)
         self._incoming = self._outgoing = -1
@@ -41,7 +44,7 @@ class Link(Codec):
         raise NotImplementedError
 
     def request(self, operation: str, *arguments: Any, keep: list[int] | None = None) -> Any:
-        self.send(operation, arguments, keep)
+        self.send(operation, arguments, keep, self.leads)
         while True:
             kind, values = self.receive()
             if kind == "return":
@@ -60,7 +63,7 @@ class Link(Codec):
             attributes = {name: value for name, value in vars(error).items() if self.may_tell(value)}
             self.send("raise", [self.class_of(error), str(error), tuple(arguments), attributes])
         else:
-            self.send("return", [result])
+            self.send("return", [result, *arguments] if self.leads else [result], None, not self.leads)
 
     def class_of(self, error: BaseException) -> type:
         return type(error)
@@ -83,10 +86,10 @@ class Link(Codec):
     def lent(self, handle: int) -> Any:
         return self._lent[handle]
 
-    def send(self, kind: str, values: Iterable[Any], keep: list[int] | None = None) -> None:
+    def send(self, kind: str, values: Iterable[Any], keep: list[int] | None = None, everything: bool = True) -> None:
         if keep is not None:
             self.keep_only(keep)
-        data = json_line([kind, keep, *self.pack(values)])
+        data = json_line([kind, keep, *self.pack(values, everything)])
         try:
             while data:
                 data = data[_write(self._outgoing, data) :]

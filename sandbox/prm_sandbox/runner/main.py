@@ -1,5 +1,6 @@
 """The runner: it stays warm, and forks a fresh process for each job. It never looks into a job's data."""
 
+import _signal
 import os
 import sys
 import time
@@ -22,6 +23,7 @@ _FORKED_TOGETHER = 12
 
 
 def serve(settings: dict[str, Any]) -> None:
+    _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)  # the owner may have ignored it
     host_folder = settings["scratch"] if settings["ruleset"] is not None else None
     if settings["mounts"] is not None:
         from prm_sandbox.runner import namespaces
@@ -29,6 +31,8 @@ def serve(settings: dict[str, Any]) -> None:
         namespaces.enter(settings)
         settings["scratch"], host_folder = namespaces.SCRATCH, None
     incoming, outgoing = _set_aside(0), _set_aside(1)
+    if settings["reopens_descriptors"]:
+        _seal(incoming, outgoing)
     if settings["ruleset"] is not None:
         settings["ruleset"] = _set_aside(settings["ruleset"])
     null = os.open(os.devnull, os.O_RDWR)
@@ -43,6 +47,12 @@ def serve(settings: dict[str, Any]) -> None:
     os._exit(0)
 
 
+def _seal(*descriptors: int) -> None:
+    """Under gVisor a process can reopen another's descriptors through /proc, unless their mode forbids it."""
+    for descriptor in descriptors:
+        os.fchmod(descriptor, 0)
+
+
 def _set_aside(descriptor: int) -> int:
     moved = fcntl(descriptor, F_DUPFD, CONTROL + 1)
     os.close(descriptor)
@@ -52,7 +62,7 @@ def _set_aside(descriptor: int) -> int:
 class _Runner:
     def __init__(self, settings: dict[str, Any], line: Line, complaints: int, host_folder: str | None) -> None:
         self._line, self._host_folder = line, host_folder
-        self._scratch = Scratch(settings["scratch"], settings["scratch_bytes"] if host_folder else None)
+        self._scratch = Scratch(settings["scratch"], settings["scratch_bytes"], not host_folder, settings["getdents"])
         self._confinement = Confinement(settings, self._scratch.folder, complaints)
         self._tester: TesterProcess | None = None
         self._unused: list[Process] = []
@@ -79,15 +89,17 @@ class _Runner:
 
         line, scratch, limits = self._line, self._scratch, job["limits"]
         script_size, parcel_size, stdin_size, suite_size, fetch_size = job["sizes"]
-        tester = self._tester_for(limits["memory"]) if suite_size else None
         program = self._fresh_process(job["modules"])
         cleanup.callback(program.close)
+        limits["memory"] += interpreter.warmed_bytes()  # what other jobs made the runner import is not this one's
+        tester = self._tester_for(limits["memory"]) if suite_size else None
         os.close(line.receive_blob(script_size, scratch.create_script()))
         parcel, stdin = line.receive_blob(parcel_size, new_file()), line.receive_blob(stdin_size, new_file())
         suite, report = (line.receive_blob(suite_size, new_file()), new_file()) if tester else (-1, -1)
         wanted, fetched = (line.receive_blob(fetch_size, new_file()), new_file()) if fetch_size else (-1, -1)
         outputs = [new_file(), new_file()]
 
+        _seal(*(file for file in (parcel, suite, report, wanted, fetched) if file >= 0))
         started = time.monotonic()
         requests, replies = ([*os.pipe()], [*os.pipe()]) if tester else ([], [])
         self._confinement.limit(program, limits["memory"], limits["output"])
@@ -104,20 +116,20 @@ class _Runner:
             self._retire_tester()
         if not limit and (program.killed_from_outside or (tester and tester.process.killed_from_outside)):
             raise SystemExit("a run was killed from outside")
-        if fetch_size:
-            scratch.collect(wanted, fetched)
-        if not scratch.clear():
+        collected = not fetch_size or scratch.collect(wanted, fetched)
+        if not (scratch.clear() and collected):
             limit = limit or "output_limit"
         sizes = [os.fstat(file).st_size if file >= 0 else 0 for file in (*outputs, report, fetched)]
         sizes[:2] = [
             size if size <= limits["output"] else min(limits["output"], _KEPT_OF_A_FLOOD) for size in sizes[:2]
         ]
-        outcome = {"limit": limit, "exit_code": program.exit_code, "seconds": seconds}
+        outcome = {"number": job["number"], "limit": limit, "exit_code": program.exit_code, "seconds": seconds}
         usage = {"cpu": program.cpu_seconds(), "memory": program.peak_memory}
         line.send(outcome | usage, list(zip((*outputs, report, fetched), sizes, strict=True)))
 
     def _fresh_process(self, modules: list[str]) -> Process:
         if interpreter.warm(modules):
+            self._retire_tester()
             while self._unused:
                 self._unused.pop().close()
             self._batch = 0

@@ -6,6 +6,7 @@ import resource
 import struct
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from prm_sandbox.runner import kernel
@@ -69,8 +70,10 @@ class Process:
         threads = int(fields[17])
         runnable = fields[0] in b"RD"
         if threads > 1 and not runnable:
-            states = (_status(f"/proc/{self.pid}/task/{task}/stat") for task in os.listdir(f"/proc/{self.pid}/task"))
-            runnable = any(state[0] in b"RD" for state in states if state)
+            with suppress(FileNotFoundError, ProcessLookupError):
+                tasks = os.listdir(f"/proc/{self.pid}/task")
+                states = (_status(f"/proc/{self.pid}/task/{task}/stat") for task in tasks)
+                runnable = any(state[0] in b"RD" for state in states if state)
         return Usage(runnable, threads, int(fields[21]) * _PAGE)
 
     def _reap(self, options: int) -> None:
@@ -88,7 +91,7 @@ class Confinement:
         self._scratch_bytes: int = settings["scratch_bytes"]
         self._complaints = complaints
         self._filter = kernel.Filter(settings["run_filter"])
-        self._has_no_init = os.getpid() != 1  # when process 1 ends, the kernel ends the others
+        self._on_host = self._ruleset is not None and settings["mounts"] is None  # else the runner is process 1
         self._ceilings = [resource.getrlimit(kind)[1] for kind in _LIMITS]
         _new_control().close()
         self._control = _socket.socket(
@@ -111,8 +114,9 @@ class Confinement:
             os.dup2(0, CONTROL)
             return Process(pid, control)
         try:
-            if self._has_no_init:
+            if self._on_host:
                 kernel.die_with_parent()
+                kernel.open_to_parent()
             if self._ruleset is not None:
                 kernel.enforce_landlock(self._ruleset)
             self._filter.load(os.getpid())

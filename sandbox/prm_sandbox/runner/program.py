@@ -27,9 +27,10 @@ def run_program(confinement: Confinement) -> int:
     prelude, files, entry_points, demo_line = marshal.loads(os.read(parcel, parcel_size))
     os.closerange(CONTROL, parcel + 1)
     script = os.open(SCRIPT, os.O_RDONLY)
-    source = os.read(script, script_size).decode()
+    source = os.read(script, script_size).decode().removeprefix("\ufeff")
     os.close(script)
     namespace = vars(sys.modules["__main__"])
+    sys.path.insert(0, "")
     sys.setrecursionlimit(_RECURSION_LIMIT)
     exit_code = 0
     try:
@@ -55,7 +56,6 @@ def _write(files: dict[str, bytes]) -> None:
         os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
         with open(name, "wb") as file:
             file.write(content)
-    sys.path.insert(0, os.getcwd())
 
 
 def _is_in_demo(trace: TracebackType | None, demo_line: int) -> bool:

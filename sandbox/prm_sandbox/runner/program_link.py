@@ -20,7 +20,9 @@ _OWN = re.compile("_[a-z]+_")  # the methods below that are operations
 _BUILT_IN = (abs, bool, complex, float, format, hash, int, isinstance, iter, len, repr, reversed, round, str)
 _OPERATIONS: dict[str, Any] = {
     **vars(operator),
-    **{function.__name__: function for function in (*_BUILT_IN, getattr, setattr, delattr, issubclass, divmod)},
+    **{
+        function.__name__: function for function in (*_BUILT_IN, getattr, hasattr, setattr, delattr, issubclass, divmod)
+    },
 }
 
 
@@ -37,6 +39,7 @@ class ProgramLink(Link):
         self._namespace: dict[str, Any] = {}
         self._operations = _OPERATIONS | {name[1:-1]: getattr(self, name) for name in dir(self) if _OWN.fullmatch(name)}
         self._common: dict[str, type | None] = {}
+        self._borrowed: dict[int, _Borrowed] = {}
         self._turn = _thread.RLock()  # the program's threads may call a test's function at once
 
     def serve(self, incoming: int, outgoing: int, namespace: dict[str, Any], entry_points: tuple[str, ...]) -> None:
@@ -62,21 +65,21 @@ class ProgramLink(Link):
 
     def lend(self, value: Any) -> list[Any]:
         if type(value) is FunctionType:
-            return ["mine", self.handle_of(value), "", True]
+            return ["mine", self.handle_of(value), "", None]
         if isinstance(value, _Borrowed):
             return ["yours", value.handle]
         if isinstance(value, type) and issubclass(value, BaseException):
             base = value.__base__ if issubclass(value.__bases__[0], BaseException) else Exception
             return ["error", id(value), value.__name__, self._form(base)]
         shape = "coroutine" if isinstance(value, CoroutineType) else "iterator" if isinstance(value, Iterator) else ""
-        return ["mine", self.handle_of(value), shape, callable(value)]
+        return ["mine", self.handle_of(value), shape, [self.handle_of(type(value)), type(value).__name__]]
 
     def borrow(self, tag: str, *parts: Any) -> Any:
         if tag == "yours":
             return self.lent(parts[0])
         if tag == "global":
             return getattr(import_module(parts[0]), parts[1])
-        return _Borrowed(self, parts[0])
+        return self._borrowed.setdefault(parts[0], _Borrowed(self, parts[0]))
 
     def call_back(self, operation: str, *arguments: Any) -> Any:
         with self._turn:
@@ -139,11 +142,8 @@ class ProgramLink(Link):
                         return False
         return bool(left == right)
 
-    def _holds_(self, container: Any, item: Any) -> bool:
-        with suppress(Exception):
-            if object() in container:
-                return False
-        return item in container
+    def _seed_(self, *arguments: Any) -> None:
+        import_module("random").seed(*arguments)
 
 
 def _scrambled(value: Any) -> Any:
@@ -157,14 +157,19 @@ def _scrambled(value: Any) -> Any:
 
 
 class _Borrowed:
-    """A function or iterator of the tests."""
+    """A function, iterator or file in memory, of the tests."""
 
     def __init__(self, link: ProgramLink, handle: int) -> None:
         self._link, self.handle = link, handle
         self.__name__ = self.__qualname__ = "function"
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        return self._link.call_back("call", self, arguments, named)
+        return self._link.call_back("call", self, arguments, named or None)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self._link.call_back("method", self, name)
 
     def __iter__(self) -> "_Borrowed":
         return self

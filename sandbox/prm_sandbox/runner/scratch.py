@@ -14,40 +14,41 @@ _BLOCK = 4096
 
 
 class Scratch:
-    def __init__(self, path: str, most_bytes: int | None) -> None:
-        """`most_bytes` is the cap, where no file system enforces it."""
+    def __init__(self, path: str, most_bytes: int, is_mounted: bool, getdents: int) -> None:
+        """A mount enforces the cap by itself."""
         os.chdir(path)
         os.environ.update(HOME=path, TMPDIR=path)
         self.folder = os.open(".", os.O_RDONLY | os.O_DIRECTORY)
-        self._most_bytes = most_bytes
+        self._most_bytes, self._is_mounted, self._getdents = most_bytes, is_mounted, getdents
 
     def create_script(self) -> int:
         return os.open(SCRIPT, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644)
 
-    def is_overfull(self) -> bool:
-        most = self._most_bytes
-        return most is not None and not _in_fork(lambda: _fits(most))
+    def is_overfull(self, pid: int | None = None) -> bool:
+        """Counts the deleted files that the process still holds, too."""
+        return not self._is_mounted and not _in_fork(lambda: _fits(self._most_bytes - (_deleted(pid) if pid else 0)))
 
-    def collect(self, names: int, into: int) -> None:
-        """Write the files that one JSON file names into another, in base64. Those that are absent are left out."""
+    def collect(self, names: int, into: int) -> bool:
+        """Write the files that one JSON file names into another, in base64, if they are no larger than the cap."""
 
         def copy() -> bool:
-            found = {}
+            found, room = {}, self._most_bytes
             for name in json.loads(os.pread(names, os.fstat(names).st_size, 0)):
-                with suppress(OSError), open(name, "rb") as file:
+                with suppress(OSError), open(name, "rb") as file:  # those that are absent are left out
+                    if (room := room - os.fstat(file.fileno()).st_size) < 0:
+                        return False
                     found[name] = b2a_base64(file.read(), newline=False).decode()
             with open(into, "w") as output:
                 json.dump(found, output)
             return True
 
-        if not _in_fork(copy):
-            raise OSError("could not read the files to fetch")
+        return _in_fork(copy)
 
     def clear(self) -> bool:
         """Empty the folder, and say whether it was within its cap."""
         with suppress(OSError):
             os.unlink(SCRIPT)
-        if kernel.is_empty(self.folder):
+        if kernel.is_empty(self.folder, self._getdents):
             return True
         overfull = self.is_overfull()
         if not _in_fork(_wipe):
@@ -62,6 +63,20 @@ def _in_fork(work: Callable[[], bool]) -> bool:
         os._exit(not work())
     finally:
         os._exit(1)
+
+
+def _deleted(pid: int) -> int:
+    """The size of a mapped one cannot be seen, so it counts as more than any cap."""
+    sizes, device = {}, os.stat(".").st_dev
+    with suppress(OSError):  # the run may be ending
+        with open(f"/proc/{pid}/maps", "rb") as maps:
+            if any(os.getcwdb() in line and line.endswith(b" (deleted)\n") for line in maps):
+                return 1 << 60
+        for entry in os.scandir(f"/proc/{pid}/fd"):
+            with suppress(OSError):
+                if (file := entry.stat()).st_dev == device and not file.st_nlink:
+                    sizes[file.st_ino] = file.st_size
+    return sum(sizes.values())
 
 
 def _fits(room: int) -> bool:

@@ -7,10 +7,12 @@ the program: those operators work on the object's plain data, here. So an object
 import operator
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn, Protocol
 
 _SINGLE_STEPS = 64  # an iterator is read ahead only after this many items, so short ones stay exactly as lazy
-_LARGEST_BATCH = 4096
+_LARGEST_BATCH = 1 << 15
+_FAR = 3**99
 
 
 class Untestable(BaseException):
@@ -22,8 +24,10 @@ class Asker(Protocol):
 
 
 class StandIn:
-    def __init__(self, link: Asker, handle: int, can_be_called: bool) -> None:
-        vars(self).update(_ask_=link.ask, _handle_=handle, _callable_=can_be_called)
+    _class_handle_ = None
+
+    def __init__(self, link: Asker, handle: int) -> None:
+        vars(self).update(_ask_=link.ask, _handle_=handle, _is_ratio_=False)
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         return self._ask_("call", self, named or None, *arguments)
@@ -34,6 +38,8 @@ class StandIn:
         return self._ask_("getattr", self, name)
 
     def __eq__(self, other: object) -> bool:
+        if isinstance(other, type) and issubclass(other, StandIn):  # type(x) == Class
+            return bool(other._class_handle_ == self._handle_)
         if isinstance(other, StandIn):
             return other is self or self._ask_("equal", self, other) is True
         return any(data == other for data in _data(self))
@@ -42,18 +48,27 @@ class StandIn:
         return int(self._ask_("hash", self))
 
     def __contains__(self, item: object) -> bool:
-        try:
-            items = iter(self)
-        except TypeError:
-            return self._ask_("holds", self, item) is True
-        return any(found == item for found in items)
+        if self._ask_("hasattr", self, "__contains__") is not True:
+            return any(found == item for found in self)
+        # Only the object can say what it holds, but one that also holds two far-fetched items is not believed.
+        strangers = (-_FAR, _FAR + 1) if isinstance(item, int | float) else ("\0" * 9, "\uffff" * 9)
+        with suppress(Exception):
+            if all(self._ask_("contains", self, stranger) for stranger in strangers):
+                return False
+        return self._ask_("contains", self, item) is True
+
+    def __float__(self) -> float:
+        if self._is_ratio_:
+            raise TypeError("not a number")
+        return float(self._ask_("float", self))
 
     def __enter__(self) -> Any:
         return self._ask_("enter", self)
 
     def __exit__(self, kind: Any, error: BaseException | None, _: object) -> bool:
         swallowed = self._ask_("exit", self, kind if kind is None or kind.__module__ == "builtins" else Exception, "")
-        return swallowed is True and isinstance(error, Exception) and not isinstance(error, AssertionError)
+        is_the_tests_own = isinstance(error, Exception) and not hasattr(error, "_message")
+        return swallowed is True and is_the_tests_own and not isinstance(error, AssertionError)
 
     def __instancecheck__(self, value: object) -> bool:
         return isinstance(value, StandIn) and self._ask_("isinstance", value, self) is True
@@ -69,8 +84,8 @@ class StandIn:
 
 
 class StandInIterator(StandIn):
-    def __init__(self, link: Asker, handle: int, can_be_called: bool) -> None:
-        super().__init__(link, handle, can_be_called)
+    def __init__(self, link: Asker, handle: int) -> None:
+        super().__init__(link, handle)
         vars(self).update(_ahead_=deque(), _taken_=0)
 
     def __iter__(self) -> Any:
@@ -107,12 +122,9 @@ def handle_of(stand_in: StandIn) -> int:
     return int(stand_in._handle_)
 
 
-def is_callable(stand_in: StandIn) -> bool:
-    return bool(stand_in._callable_)
-
-
 def _data(stand_in: StandIn) -> list[Any]:
-    return [data for data in stand_in._ask_("data", stand_in)[:1] if not isinstance(data, StandIn)]
+    found = () if stand_in._is_ratio_ else stand_in._ask_("data", stand_in)[:1]
+    return [data for data in found if not isinstance(data, StandIn)]
 
 
 def _forwarded(operation: str) -> Callable[..., Any]:
@@ -130,16 +142,21 @@ def _operator(operation: str, reflected: bool, judging: bool) -> Callable[[Stand
             return getattr(operator, operation)(*ordered(data))
         if judging:
             return NotImplemented
-        # `vector * 2` is a vector. A number here could be the program's own account of how near it came.
         result = self._ask_(operation, *ordered(self))
-        return result if isinstance(result, StandIn) else NotImplemented
+        if operation != "truediv":
+            return result
+        # `vector / 2` is a vector. A number could be the program's own account of how near it came.
+        if not isinstance(result, StandIn):
+            return NotImplemented
+        vars(result)["_is_ratio_"] = True
+        return result
 
     return apply
 
 
-for _name in "abs bool complex delattr delitem float format getitem index int invert len neg pos".split():
+for _name in "abs bool complex delattr delitem format getitem index int invert len neg pos".split():
     setattr(StandIn, f"__{_name}__", _forwarded(_name))
-for _name in "repr reversed round setattr setitem str".split():
+for _name in "repr reversed round setattr setitem str iadd isub imul iand ior".split():
     setattr(StandIn, f"__{_name}__", _forwarded(_name))
 for _name in "lt le gt ge".split():
     setattr(StandIn, f"__{_name}__", _operator(_name, False, True))

@@ -21,16 +21,17 @@ from prm_sandbox.runner.tester_link import TESTS_MODULE, TesterLink
 
 _LONGEST_DETAIL = 400
 _LARGEST_CACHED_SUITE = 1 << 14
-_RECURSION_LIMIT = 20_000
+_RECURSION_LIMIT = 10_000
+_MESSAGES_PER_CREDIT, _CREDIT_SECONDS, _MOST_CREDITED_MESSAGES = 1000, 0.5, 100_000
 
 
 def run_suite(text: bytes, pid: int, report: int, pipes: tuple[int, int], retire: Callable[[], object]) -> None:
-    """`retire` is called before any test that might change this process."""
+    """`retire` is called before any test that might change this process, or after a reply that might have."""
     sys.setrecursionlimit(_RECURSION_LIMIT)
     try:
         suite, prepared = (_cached_read if len(text) <= _LARGEST_CACHED_SUITE else _read)(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        _write(report, {"fault": f"the tests cannot be read: {error}"})
+        _write(report, {"fault": f"the tests cannot be used: {error}"})
         return
     if not prepared.is_harmless:
         retire()
@@ -38,7 +39,8 @@ def run_suite(text: bytes, pid: int, report: int, pipes: tuple[int, int], retire
     try:
         session.run()
     finally:
-        session.close()
+        if session.close() and prepared.is_harmless:
+            retire()
 
 
 def _read(text: bytes) -> tuple[dict[str, Any], Prepared]:
@@ -84,9 +86,12 @@ class _Session:
     def __init__(self, suite: dict[str, Any], prepared: Prepared, pid: int, report: int, pipes: tuple[int, int]):
         self._suite, self._prepared, self._report = suite, prepared, report
         self._names = _Names(__name__=TESTS_MODULE, **{MARK: self._begin})
-        self._link = self._names.link = TesterLink(*pipes, self._names)
+        self._link = self._names.link = TesterLink(*pipes, self._names, self._count_message)
+        self._link.expects_stop_iteration = "StopIteration" in prepared.text
+        self._messages, self._credited_at = 0, 0.0
         self._names.entry_points = suite["entry_points"]
         self._clock, self._cpu = cpu_clock(pid), 0.0
+        self._reported = 0
         self._label = ""
         self._value: str | None = None
 
@@ -102,26 +107,40 @@ class _Session:
             pass
         except BaseException as error:  # outside every marked test
             self._label = ""
+            if link.broken and not link.used:
+                self._check_setup()
             self._record(error)
         else:
-            if not count:
+            if not self._reported:
                 self._record(None)
+            if self._reported != count:  # the tests themselves skipped or repeated some
+                _write(self._report, {"tests": self._reported})
         if not link.used and not link.broken:
             _write(self._report, {"fault": "the tests never use the program"})
         _write(self._report, {"done": True})
 
-    def close(self) -> None:
-        self._link.broken = LinkBroken()
+    def close(self) -> bool:
+        """Says whether the program sent something that could not be read."""
+        garbled, self._link.broken = self._link.broken, LinkBroken()
         self._names.clear()
+        return bool(garbled and garbled.args)
+
+    def _count_message(self) -> None:
+        """Calls between two processes cost time that a plain script would not need, so many of them earn more."""
+        self._messages += 1
+        if self._messages % _MESSAGES_PER_CREDIT == 0 and self._messages <= _MOST_CREDITED_MESSAGES:
+            before, self._credited_at = max(self._credited_at, self._cpu), self._program_cpu()
+            if self._credited_at - before < _CREDIT_SECONDS:  # else the time went on more than calls
+                _write(self._report, {"credit": _CREDIT_SECONDS})
+            else:
+                self._messages = _MOST_CREDITED_MESSAGES
 
     def _run_tests(self) -> None:
         prepared, names = self._prepared, self._names
         if prepared.classes:
             self._link.share_classes(tuple(name for name in prepared.classes if name not in names.entry_points))
-        if prepared.uses_random:
-            import random
-
-            random.seed(0)  # so that a verdict can be repeated
+        if "random" in prepared.text:
+            self._seed_random()
         exec(prepared.setup, names)
         for name in names.entry_points:
             names.pop(name, None)
@@ -129,18 +148,37 @@ class _Session:
             exec(script, names)
         if self._suite["calls"]:
             candidate = compile(self._suite["candidate"], "<tests>", "eval")
+            hook = _with_integer_keys if self._suite["integer_keys"] else None
             for arguments in self._suite["calls"]:
                 self._label = ""
                 with self:
-                    result = eval(candidate, names)(*json.loads(arguments, object_hook=_with_integer_keys))
+                    result = eval(candidate, names)(*json.loads(arguments, object_hook=hook))
                     self._value = _as_json(result)
+
+    def _check_setup(self) -> None:
+        """The program is given the setup's imports, so one that fails is no fault of the program's."""
+        try:
+            exec(self._prepared.setup, {})
+        except ImportError as error:
+            _write(self._report, {"fault": f"the tests cannot run: {_describe(error)}"})
+        except Exception:
+            return
+
+    def _seed_random(self) -> None:
+        """A verdict can then be repeated. A seed that the tests set is meant for the program too."""
+        import random
+
+        seed = random.seed
+        seed(0)
+        if not self._prepared.is_harmless:
+            vars(random)["seed"] = lambda *arguments: seed(*arguments) or self._link.ask("seed", *arguments)
 
     def _begin(self, number: int) -> Self:
         self._label = self._prepared.labels[number]
         return self
 
     def __enter__(self) -> None:
-        self._link.last_result, self._value = (), None
+        self._link.last_result, self._value, self._messages = (), None, 0
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
         if not self._record(error):
@@ -150,6 +188,7 @@ class _Session:
     def _record(self, error: BaseException | None) -> bool:
         """Report the test that has just ended, and say whether the next can run."""
         link = self._link
+        self._reported += 1
         if error is None and link.broken is None and self._value is None:
             _write(self._report, self._lap())  # a pass is only its time
             return True
@@ -184,12 +223,14 @@ class _Session:
 
     def _lap(self) -> float:
         """The program's CPU time since the last lap."""
-        before = self._cpu
-        try:
-            self._cpu = time.clock_gettime(self._clock)
-        except OSError:  # it has ended
-            return 0.0
+        before, self._cpu = self._cpu, self._program_cpu()
         return round(self._cpu - before, 6)
+
+    def _program_cpu(self) -> float:
+        try:
+            return time.clock_gettime(self._clock)
+        except OSError:  # it has ended
+            return self._cpu
 
 
 class _Short(reprlib.Repr):

@@ -1,14 +1,15 @@
 """The tester's side of the link. It trusts nothing that the program says, and lends it only calls and iteration."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
+from io import BytesIO, StringIO
 from itertools import count
-from types import BuiltinFunctionType
+from types import BuiltinFunctionType, GeneratorType
 from typing import Any
 
 from prm_sandbox.runner.link import Link, LinkBroken
-from prm_sandbox.runner.stand_in import StandIn, StandInCoroutine, StandInIterator, Untestable, handle_of, is_callable
+from prm_sandbox.runner.stand_in import StandIn, StandInCoroutine, StandInIterator, Untestable, handle_of
 from prm_sandbox.runner.values import base_value
 
 TESTS_MODULE = "__main__"
@@ -17,39 +18,55 @@ _STAND_INS = {"": StandIn, "iterator": StandInIterator, "coroutine": StandInCoro
 
 
 class TesterLink(Link):
-    def __init__(self, incoming: int, outgoing: int, namespace: Mapping[str, Any]) -> None:
+    leads = True
+
+    def __init__(
+        self, incoming: int, outgoing: int, namespace: Mapping[str, Any], on_message: Callable[[], None]
+    ) -> None:
         super().__init__(count())
         self._incoming, self._outgoing = incoming, outgoing
         self.broken: LinkBroken | None = None
         self.used = False  # whether the tests have asked the program for anything
         self.last_result: tuple[Any, ...] = ()
         self.last_error: BaseException | None = None
-        self._namespace = namespace
+        self.expects_stop_iteration = False
+        self._namespace, self._on_message = namespace, on_message
+        self._kinds: dict[int, type] = {}
         self._classes: tuple[str, ...] = ()
         self._stand_ins: dict[int, Any] = {}
         self._errors: dict[int, type] = {}
         self._has_objects = False
         self._depth = 0
         self._stdout = sys.stdout
-        self.lent_kinds |= set(_STAND_INS.values())
+        self.lent_kinds.add(StandIn)
 
     def wait_for_program(self) -> list[Any]:
         """Its entry points, in order; None for one that is not a function or a class."""
         try:
-            return self.receive()[1]
+            offered = self.receive()[1]
         except LinkBroken as error:
             self.broken = error
             raise
+        self._has_objects = False
+        return offered
+
+    def receive(self) -> tuple[str, list[Any]]:
+        self._on_message()
+        return super().receive()
 
     def share_classes(self, names: tuple[str, ...]) -> None:
         self._classes = names
-        self.request("classes", *names)
+        try:
+            self.request("classes", *names)
+        except BaseException:
+            self.broken = LinkBroken()
+            raise self.broken from None
 
     def ask(self, operation: str, *arguments: Any) -> Any:
         if self.broken:
             raise self.broken
         self.used = True
-        # An object may hold on to a list that the tests hold too. Mere functions are taken not to.
+        # An object may hold on to a list that the tests hold too. The entry points are taken not to.
         keep = None if self._depth else list(self.shared)[-_KEPT_CONTAINERS:] if self._has_objects else []
         self._depth += 1
         try:
@@ -69,9 +86,13 @@ class TesterLink(Link):
 
     def answer(self, operation: str, arguments: list[Any]) -> Any:
         target, *rest = arguments
-        if id(target) not in self._lent or operation not in ("call", "next"):
+        if id(target) not in self._lent or operation not in ("call", "next", "method"):
             raise LinkBroken("the program asked the tests for something that they did not give it")
-        return next(target) if operation == "next" else target(*rest[0], **rest[1])
+        if operation != "method":
+            return next(target) if operation == "next" else target(*rest[0], **rest[1] or {})
+        if type(target) not in (StringIO, BytesIO) or rest[0].startswith("_"):
+            raise AttributeError(rest[0])
+        return getattr(target, rest[0])
 
     def class_of(self, error: BaseException) -> type:
         return next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
@@ -84,7 +105,7 @@ class TesterLink(Link):
         if not (is_error and (type(message), type(arguments), type(attributes)) == (str, tuple, dict)):
             return LinkBroken("an error could not be read")
         # From inside `map` or `all`, this would end the tests' loop as if every round had passed.
-        if issubclass(kind, StopIteration):
+        if issubclass(kind, StopIteration) and not self.expects_stop_iteration:
             kind, arguments = RuntimeError, ("StopIteration",)
         self.last_error = super().rebuild_error(kind, message, arguments, attributes)
         return self.last_error
@@ -104,7 +125,7 @@ class TesterLink(Link):
             return ["yours", handle_of(value)]
         if isinstance(value, BuiltinFunctionType | type) and _is_importable(value):
             return ["global", value.__module__, value.__name__]
-        if callable(value) or isinstance(value, Iterator):
+        if callable(value) or isinstance(value, Iterator) or type(value) is object:
             return ["mine", self.handle_of(value)]
         if (base := base_value(value)) is not NotImplemented:
             return [*self._form(base)]
@@ -115,12 +136,19 @@ class TesterLink(Link):
             return self.lent(parts[0])
         if tag == "error":
             return self._error_class(*parts)
-        handle, shape, can_be_called = parts
+        handle, shape, kind = parts
         if handle not in self._stand_ins:
-            self._stand_ins[handle] = _STAND_INS[shape](self, handle, can_be_called)
-        stand_in = self._stand_ins[handle]
-        self._has_objects |= not shape and not is_callable(stand_in)
-        return stand_in
+            self._stand_ins[handle] = (self._stand_in_class(shape, *kind) if kind else StandIn)(self, handle)
+        self._has_objects = True
+        return self._stand_ins[handle]
+
+    def _stand_in_class(self, shape: str, handle: int, name: str) -> type:
+        """One for each of the program's classes, so that `type(x)` has its name and equals it."""
+        if handle not in self._kinds:
+            posing = {"__class__": GeneratorType} if (shape, name) == ("iterator", "generator") else {}
+            self._kinds[handle] = type(name, (_STAND_INS[shape],), {"_class_handle_": handle, **posing})
+            self.lent_kinds.add(self._kinds[handle])
+        return self._kinds[handle]
 
     def _error_class(self, handle: int, name: str, base_form: list[Any]) -> type:
         if handle not in self._errors:

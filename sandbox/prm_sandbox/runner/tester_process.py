@@ -12,6 +12,7 @@ from prm_sandbox.runner.processes import CONTROL, Confinement
 from prm_sandbox.runner.tester import run_suite
 
 _DONE, _RETIRING = b".", b"!"
+_LARGEST_REPORT = 32 << 20
 _BLOATED_KIB = 128 << 10
 
 
@@ -19,7 +20,7 @@ class TesterProcess:
     def __init__(self, confinement: Confinement, memory: int) -> None:
         self.memory = memory
         self.process = confinement.fork(lambda: _serve(confinement))
-        confinement.limit(self.process, memory, memory)
+        confinement.limit(self.process, memory, _LARGEST_REPORT)
         self._heard = b""
         self._report = -1
 

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 _SCALARS = frozenset([type(None), bool, int, float, str])
 _BUILT_IN = {name: thing for name, thing in vars(builtins).items() if isinstance(thing, type)}
 _COMMON = {list: "list", tuple: "tuple", dict: "dict", int: "long"}
+_MANY = 20_000
 _LONG = 1 << 256
 _DTYPE = re.compile(r"[<>|][biufcUSO]\d{0,4}")
 
@@ -56,6 +57,15 @@ def _pairs(mapping: Any) -> Iterable[Any]:
 
 def _refill(add: str) -> Callable[[Any, list[Any]], object]:
     return lambda container, items: (container.clear(), getattr(container, add)(items))
+
+
+def _refill_set(container: set[Any], items: list[Any]) -> None:
+    """A set's order depends on how it was filled, and some tests depend on that order."""
+    for attempt in (items, items[::-1], set(items), items):
+        container.clear()
+        container.update(attempt)
+        if list(container) == items:
+            return
 
 
 def _refill_mapping(mapping: Any, items: list[Any]) -> None:
@@ -111,7 +121,7 @@ _FIXED = {
 }
 _CHANGING = {
     "list": _Changing(_nothing, list, iter, _refill("extend")),
-    "set": _Changing(_nothing, set, iter, _refill("update")),
+    "set": _Changing(_nothing, set, iter, _refill_set),
     "bytearray": _Changing(_nothing, bytearray, iter, _refill("extend")),
     "dict": _Changing(_nothing, dict, _pairs, _refill_mapping),
     "collections.Counter": _Changing(_nothing, Counter, _pairs, _refill_mapping),
@@ -164,6 +174,7 @@ class Codec:
         self.shared: dict[int, list[Any]] = {}  # the container, its kind, and its content as the other side has it
         self._numbers: dict[int, int] = {}  # by id
         self._unsent: list[int] = []
+        self._seen: set[int] | None = None
         self.lent_kinds: set[type] = {FunctionType}  # known not to be data, which spares them the search below
         instance = _Changing(
             lambda value: [type(value).__name__],
@@ -193,15 +204,16 @@ class Codec:
         for number, entry in kept:
             self.shared[number], self._numbers[id(entry[0])] = entry, number
 
-    def pack(self, values: Iterable[Any]) -> list[Any]:
-        """The values, and every shared container that is new or has changed."""
-        self._unsent = list(self.shared)
+    def pack(self, values: Iterable[Any], everything: bool = True) -> list[Any]:
+        """The values, and each container that is new or has changed: of all those shared, or of those in the values."""
+        self._unsent = list(self.shared) if everything else []
+        self._seen = None if everything else set()
         forms, table = self._forms(values), []
         for number in self._unsent:  # which grows meanwhile
             container, name, known = entry = self.shared[number]
             kind = self._changing[name]
             entry[2] = content = self._forms(kind.content(container))
-            if content != known:
+            if content != known or list(map(type, content)) != list(map(type, known)):  # 1 == 1.0 == True
                 table.append([number, name, self._forms(kind.shape(container)), content])
         return [forms, table]
 
@@ -220,37 +232,44 @@ class Codec:
         items = list(values)
         if _SCALARS.issuperset(map(type, items)) and not (len(items) == 1 and type(items[0]) is int):
             return items
-        return list(map(self._form, items))
+        return list(map(self._row if len(items) > _MANY else self._form, items))
+
+    def _row(self, value: Any) -> Any:
+        """In a very long list, numbering each flat row would take longer than making them did."""
+        if type(value) in (list, tuple) and id(value) not in self._numbers and _SCALARS.issuperset(map(type, value)):
+            return ["row" if type(value) is list else "tuple", *value]
+        return self._form(value)
 
     def _form(self, value: Any) -> Any:
         kind = type(value)
         if kind in _SCALARS and (kind is not int or -_LONG < value < _LONG):
             return value
         if (number := self._numbers.get(id(value))) is not None:
+            if self._seen is not None and number not in self._seen:
+                self._seen.add(number)
+                self._unsent.append(number)
             return ["@", number]
         if kind in self.lent_kinds:
             return self.lend(value)
         name = _COMMON.get(kind) or _type_name(kind)
-        if name not in _FIXED and name not in _CHANGING:
-            if isinstance(value, Enum):
-                return ["member", kind.__name__, value.name] if self.is_common(kind) else self.lend(value)
-            if name.startswith("numpy.") and hasattr(value, "dtype"):
-                return self._form(
-                    value.__array__().view(import_module("numpy").ndarray) if value.shape else value.item()
-                )
-            adds_methods = kind.__module__ == "__main__" and any(
-                key[0] != "_" and callable(item) for key, item in vars(kind).items()
-            )
-            if kind is type and _BUILT_IN.get(value.__name__) is value:
-                name = "built-in"
-            elif isinstance(value, tuple) and hasattr(value, "_fields") and not adds_methods:
-                name = "named"
-            elif (base := base_value(value)) is not NotImplemented:
-                return self.lend(value) if adds_methods and type(base) not in _SCALARS else self._form(base)
-            elif self.is_common(kind):
-                name = "instance"
-            else:
-                return self.lend(value)
+        return self._form_as(name, value) if name in _FIXED or name in _CHANGING else self._unlisted(name, value)
+
+    def _unlisted(self, name: str, value: Any) -> Any:
+        kind = type(value)
+        if isinstance(value, Enum):
+            return ["member", kind.__name__, value.name] if self.is_common(kind) else self.lend(value)
+        if name.startswith("numpy.") and hasattr(value, "item"):
+            return self._form(import_module("numpy").asarray(value) if value.shape else value.item())
+        if kind is type and _BUILT_IN.get(value.__name__) is value:
+            return self._form_as("built-in", value)
+        if (base := base_value(value)) is NotImplemented:
+            return self._form_as("instance", value) if self.is_common(kind) else self.lend(value)
+        methods = (key for key, item in vars(kind).items() if key[0] != "_" and callable(item))
+        if type(base) not in _SCALARS and kind.__module__ == "__main__" and any(methods):
+            return self.lend(value)
+        return self._form_as("named", value) if hasattr(value, "_fields") else self._form(base)
+
+    def _form_as(self, name: str, value: Any) -> Any:
         if name in _FIXED:
             return [name, *self._forms(_FIXED[name].parts(value))]
         self._share(value, name, number := next(self._new_numbers))
@@ -269,6 +288,8 @@ class Codec:
     def _value(self, tag: str, *parts: Any) -> Any:
         if tag == "@":
             return self.shared[parts[0]][0]
+        if tag == "row":
+            return self._values(list(parts))
         if tag == "member":
             return self.class_named(parts[0]).__members__[parts[1]]
         if tag in _FIXED:

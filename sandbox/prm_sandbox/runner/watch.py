@@ -14,6 +14,7 @@ _TICK = 0.025
 _KEEP_ALIVE_SECONDS = 2
 _MOST_THREADS = 128
 _LONGEST_SUITE_SECONDS = 600
+_STARVED_SECONDS, _STARVED_FACTOR = 60, 200
 
 
 class Watch:
@@ -31,7 +32,8 @@ class Watch:
     def wait(self, line: Line, scratch: Scratch) -> str | None:
         """The limit that was reached, if any."""
         program, tester = self._program, self._tester
-        looked = spoke = time.monotonic()
+        looked = began = time.monotonic()
+        speak_at = began + _KEEP_ALIVE_SECONDS
         tests_done = False
         while True:
             if tester and program.exit_code is not None:
@@ -48,11 +50,13 @@ class Watch:
             line.check_owner()
             if limit := self._size_limit() or self._look(now - looked):
                 return limit
-            if scratch.is_overfull():
+            if scratch.is_overfull(program.pid):
                 return "output_limit"
             looked = now
-            if now - spoke > _KEEP_ALIVE_SECONDS:
-                spoke = now
+            if now - began > _STARVED_SECONDS + _STARVED_FACTOR * self._total_time:
+                raise SystemExit("a run got almost no processor time")
+            if now > speak_at:
+                speak_at = now + _KEEP_ALIVE_SECONDS
                 line.keep_alive()
 
     def _size_limit(self) -> str | None:

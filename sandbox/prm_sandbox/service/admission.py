@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
 
 from prm_sandbox.service.metrics import Metrics
 from prm_sandbox.service.settings import ServiceSettings
@@ -23,12 +23,13 @@ class Admission:
     def __init__(self, workers: int, settings: ServiceSettings, metrics: Metrics) -> None:
         self._settings, self._metrics = settings, metrics
         self._threads = ThreadPoolExecutor(workers, "service")
-        self._room = workers + settings.queue
+        self._workers, self._room = workers, workers + settings.queue
         self._admitted = 0
         metrics.waiting.set_function(lambda: max(self._admitted - workers, 0))
         metrics.running.set_function(lambda: min(self._admitted, workers))
 
-    async def run(self, work: Callable[[], _Result]) -> _Result:
+    async def run(self, work: Callable[[], _Result], request: Request) -> _Result:
+        """The request's body must have been read."""
         if self._admitted >= self._room:
             raise busy("the queue is full")
         try:
@@ -38,14 +39,16 @@ class Admission:
         self._admitted += 1
         # Cancelling does nothing to work that has begun.
         deadline = asyncio.get_running_loop().call_later(self._settings.queue_seconds, future.cancel)
+        if hang_up := self._admitted > self._workers and asyncio.ensure_future(request.receive()):
+            hang_up.add_done_callback(lambda _: future.cancel())
         try:
             return await asyncio.wrap_future(future)
-        except asyncio.CancelledError:
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
+        except asyncio.CancelledError:  # also when a run outlasts the shutdown
             raise busy("no worker came free in time") from None
         finally:
             deadline.cancel()
+            if hang_up:
+                hang_up.cancel()
             self._admitted -= 1
 
     def close(self) -> None:

@@ -10,7 +10,6 @@ from pydantic import BaseModel
 
 from prm_sandbox.base import Sandbox, SandboxError
 from prm_sandbox.jobs import Job, Limits, Result
-from prm_sandbox.runner.shared import MIB
 from prm_sandbox.service.admission import Admission
 from prm_sandbox.service.fusion import RunCodeRequest, RunCodeResponse, response_for
 from prm_sandbox.service.gate import Gate
@@ -41,32 +40,32 @@ class Service:
         app.get(HEALTH_PATH)(self.health)
         app.get("/metrics", response_class=Response)(self.metrics)
 
-    async def run_code(self, request: RunCodeRequest) -> Response:
+    async def run_code(self, asked: RunCodeRequest, request: Request) -> Response:
         """Run a Python script, in SandboxFusion's protocol."""
         try:
-            job = request.as_job(self._settings)
+            job = asked.as_job(self._settings)
         except ValueError as error:
             raise HTTPException(422, str(error)) from None
         try:
-            return as_json(response_for(await self._run(job)))
+            return as_json(response_for(await self._run(job, request)))
         except SandboxError as error:
             return as_json(RunCodeResponse(status="SandboxError", message=str(error)))
 
-    async def run(self, job: Job) -> Response:
+    async def run(self, job: Job, request: Request) -> Response:
         """Run a script or a suite of tests. This is what `--sandbox URL` calls."""
         try:
-            return Response(RESULT.dump_json(await self._run(job)), media_type="application/json")
+            return Response(RESULT.dump_json(await self._run(job, request)), media_type="application/json")
         except SandboxError as error:
             raise HTTPException(500, str(error)) from None
 
     async def ping(self) -> str:
         return "pong"
 
-    async def health(self) -> dict[str, str | int]:
+    async def health(self, request: Request) -> dict[str, str | int]:
         """503 while the sandbox itself is failing."""
         if self._failing:
             try:
-                await self._run(Job(""))
+                await self._run(Job(""), request)
             except SandboxError:
                 raise HTTPException(503, "the sandbox is failing") from None
         return {"status": "ok", "sandbox": self._sandbox.description, "workers": self._sandbox.workers}
@@ -74,18 +73,18 @@ class Service:
     async def metrics(self) -> Response:
         return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    async def _run(self, job: Job) -> Result:
+    async def _run(self, job: Job, request: Request) -> Result:
         settings, limits = self._settings, job.limits
         for what, asked, most in (
             ("seconds", max(limits.cpu_seconds, limits.wall_seconds or 0), settings.max_seconds),
             ("MB of memory", limits.memory_mb, settings.max_memory_mb),
             ("MB of output", limits.output_mb, max(settings.max_request_mb, Limits().output_mb)),
-            ("MB of files", sum(map(len, job.files.values())) / MIB, self._scratch_mb),
+            ("MB of source and files", job.scratch_mb, self._scratch_mb),
         ):
             if asked > most:  # a lower limit in its place could fail a right program
                 raise HTTPException(422, f"this service allows at most {most:g} {what}, not {asked:g}")
         try:
-            result = await self.admission.run(lambda: self._sandbox.run(job))
+            result = await self.admission.run(lambda: self._sandbox.run(job), request)
         except SandboxError:
             self._failing = True
             self._metrics.runs.labels("sandbox_error").inc()

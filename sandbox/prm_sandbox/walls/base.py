@@ -26,8 +26,9 @@ class Wall(ABC):
     def settings(self, **own: Any) -> dict[str, Any]:
         runner_filter, run_filter = syscalls.compile_filters()
         shared = {
+            "getdents": syscalls.number_of("getdents64"),
             "runner_filter": runner_filter,
             "run_filter": run_filter,
             "scratch_bytes": self.options.scratch_mb * MIB,
         }
-        return {**shared, "packages": {}, "mounts": None, "ruleset": None, **own}
+        return {**shared, "packages": {}, "mounts": None, "ruleset": None, "reopens_descriptors": False, **own}

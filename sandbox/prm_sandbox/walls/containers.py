@@ -14,6 +14,7 @@ from typing import Any
 from prm_sandbox.base import SandboxError, SandboxUnavailable
 from prm_sandbox.options import SandboxOptions
 from prm_sandbox.runner.shared import MIB, SPARE_ADDRESS_SPACE, STACK_BYTES
+from prm_sandbox.true_clock import container_clock
 from prm_sandbox.walls import syscalls
 from prm_sandbox.walls.base import Wall
 from prm_sandbox.worker import RUNNER_ENVIRONMENT, Worker, runner_arguments
@@ -57,7 +58,7 @@ class ContainerWall(Wall):
         return f"{self.options.wall} ({'runsc' if self._gvisor else 'runc'}, image {self.options.image})"
 
     def start(self, memory_mb: float, processor: int) -> Worker:
-        settings = self.settings(scratch=_SCRATCH)
+        settings = self.settings(scratch=_SCRATCH, reopens_descriptors=self._gvisor)
         with self._docker() as docker:
             # With stdin open and not detached, the daemon closes it when our connection drops, and the runner ends.
             container = docker.create_container(
@@ -80,11 +81,13 @@ class ContainerWall(Wall):
                     line = socket.socket(fileno=os.dup(attached.fileno()))
                     attached._response.close()
                 docker.start(container)
+                pid = docker.inspect_container(container)["State"]["Pid"] if self._gvisor else 0
             except BaseException:
                 self._remove(container)
                 raise
         worker = Worker(line, io.BufferedReader(_Frames(line)), lambda: self._remove(container))
         worker.memory_mb = memory_mb
+        worker.true_clock = container_clock(container, pid) if self._gvisor else None
         worker.boot(settings)
         return worker
 

@@ -68,7 +68,7 @@ class LocalWall(Wall):
                     stdout=theirs.fileno(),
                     stderr=theirs.fileno(),
                     pass_fds=[ruleset],
-                    env=RUNNER_ENVIRONMENT,
+                    env=RUNNER_ENVIRONMENT | {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")},
                     cwd="/",
                     start_new_session=True,  # out of reach of the terminal and its Ctrl-C
                 )

@@ -45,9 +45,9 @@ _START_UP = """
 _IOCTLS = (termios.TCGETS, termios.TIOCGWINSZ, termios.FIOCLEX, termios.FIONCLEX, termios.FIONBIO, termios.FIONREAD)
 _FCNTLS = (
     *(fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC, fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_SETFL),
-    *(fcntl.F_GETLK, fcntl.F_SETLK),
+    fcntl.F_GETLK,
 )
-_CLONE_THREAD, _CLONE_NAMESPACES = 0x10000, 0x7E020000
+_CLONE_THREAD, _CLONE_VFORK, _CLONE_NAMESPACES = 0x10000, 0x4000, 0x7E020000
 _INT = 0xFFFFFFFF  # the kernel ignores the upper half of an int argument, and so must a rule that denies
 
 
@@ -72,6 +72,8 @@ def compile_filters() -> tuple[bytes, bytes]:
     for name, commands in ("ioctl", _IOCTLS), ("fcntl", _FCNTLS):
         for command in commands:
             runner.add_rule(seccomp.ALLOW, name, masked(1, _INT, command))
+    # SQLite asks for locks. Real ones, on a library that all can read, would carry messages between runs.
+    runner.add_rule(seccomp.ERRNO(0), "fcntl", masked(1, _INT, fcntl.F_SETLK))
     runner.add_rule(seccomp.ALLOW, "clone", masked(0, _CLONE_NAMESPACES, 0))
 
     run = seccomp.SyscallFilter(seccomp.ALLOW)
@@ -80,6 +82,7 @@ def compile_filters() -> tuple[bytes, bytes]:
     for name in _MODE_CHANGES:
         run.add_rule(seccomp.ERRNO(0), name)
     run.add_rule(denied, "clone", masked(0, _CLONE_THREAD, 0))
+    run.add_rule(denied, "clone", masked(0, _CLONE_VFORK, _CLONE_VFORK))  # its wait would not count as sleep
     # A run signals only itself, and never so that it looks killed from outside, which would void its failure.
     for name, number in ("kill", 1), ("tgkill", 2):
         run.add_rule(denied, name, seccomp.Arg(0, seccomp.NE, OWN_PID))
@@ -92,8 +95,7 @@ def compile_filters() -> tuple[bytes, bytes]:
         run.add_rule(denied, name, masked(flags, os.O_ACCMODE | os.O_TRUNC, os.O_TRUNC))
         run.add_rule(denied, name, masked(flags, os.O_ACCMODE, os.O_ACCMODE))
     # Shared memory stays allocated when all but a page of it is unmapped, and no limit would see it.
-    shared = mmap.MAP_SHARED | mmap.MAP_ANONYMOUS
-    run.add_rule(denied, "mmap", masked(3, shared, shared))
+    run.add_rule(denied, "mmap", masked(3, mmap.MAP_SHARED, mmap.MAP_SHARED))
     return _exported(runner), _exported(run)
 
 

@@ -19,9 +19,11 @@ class Visible:
     def __init__(self, packages: tuple[str, ...]) -> None:
         self.packages: dict[str, str] = {}  # the file that each is loaded from
         self._package_paths = [path for name in ("numpy", *packages) for path in self._add_package(name)]
-        prefix = Path(PYTHON).parents[1]
+        prefix = Path(sys.base_prefix)
         libraries = [f"{folder}/{sysconfig.get_config_var('MULTIARCH') or ''}" for folder in ("/lib", "/usr/lib")]
+        started_from = Path(os.__file__).resolve().parents[1]  # the prefix may be a link to this
         candidates: list[Path | str] = [
+            started_from,
             *libraries,
             "/lib64",
             "/usr/lib64",

@@ -17,12 +17,16 @@ def holds_floats(output: str) -> bool:
 
 
 def same_output(output: str, expected: str, floats: bool) -> bool:
-    """Line by line and word by word; blank lines and the amount of space do not count.
+    """Line by line and word by word; blank lines do not count, nor does the amount of space outside a drawing.
 
     `floats` says that the task's answers are real numbers, so that an expected "2" also admits "2.000".
     """
     if output.rstrip() == expected.rstrip():
         return True
+    if _is_drawing(expected):
+        # Sets often strip the whole expected text, and with it the margin of its first line.
+        margin = "\n" if expected.lstrip("\n").startswith(" ") else None
+        return _drawn(output, margin) == _drawn(expected, margin)
     got, wanted = ([words for line in text.split("\n") if (words := line.split())] for text in (output, expected))
     return len(got) == len(wanted) and all(
         left == right
@@ -44,6 +48,15 @@ def same_value(value: Any, expected: Any) -> bool:
     return bool(value == expected)
 
 
+def _is_drawing(text: str) -> bool:
+    """Whether space is part of the answer: it has no letters or digits, or its lines begin at varying depths."""
+    return not re.search(r"[^\W_]", text) or len({len(margin) for margin in re.findall(r"\n( *+)(?=\S)", text)}) > 1
+
+
+def _drawn(text: str, margin: str | None) -> list[str]:
+    return [line.rstrip() for line in text.lstrip(margin).split("\n") if line.strip()]
+
+
 def _same_word(word: str, expected: str, floats: bool) -> bool:
     if word == expected:
         return True
@@ -51,11 +64,11 @@ def _same_word(word: str, expected: str, floats: bool) -> bool:
         return False
     if _FLOAT.fullmatch(expected):
         return _is_close(word, expected)
-    return floats and bool(_WHOLE.fullmatch(expected) and _FLOAT.fullmatch(word)) and _is_close(word, expected)
+    return floats and bool(_WHOLE.fullmatch(expected) and _FLOAT.fullmatch(word)) and _is_close(word, expected, 0)
 
 
-def _is_close(number: str, expected: str) -> bool:
+def _is_close(number: str, expected: str, relative: float = TOLERANCE) -> bool:
     got, wanted = float(number), float(expected)
     if not (math.isfinite(got) and math.isfinite(wanted)):
         return number == expected
-    return math.isclose(got, wanted, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
+    return math.isclose(got, wanted, rel_tol=relative, abs_tol=TOLERANCE)

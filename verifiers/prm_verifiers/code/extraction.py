@@ -14,7 +14,8 @@ _CODE_LINE = re.compile(
 )
 _READS = re.compile(r"\binput\b|\bstdin\b|\bopen\(0|\bread\(0|\bfileinput\b")
 _WRITES = re.compile(r"\bprint\b|\bstdout\b|\bwrite\(")
-_RETURNS = re.compile(r"(?m)^\s*(?:return|yield)\b")
+_COMMENT = re.compile(r"(?m)^[ \t]*+#.*")
+_RETURNS = re.compile(r"(?m)^[ \t]*+(?:return|yield)\b")
 _DEFINITIONS = (
     ast.Import,
     ast.ImportFrom,
@@ -44,7 +45,13 @@ def find_program(response: str, entry_points: tuple[str, ...], stub: str) -> str
     if not tagged and not plain:
         return _unfenced(without_tags(text))
     signs = [_definition_of(entry_points)] if entry_points else [_READS, _WRITES]
-    ranked = (code for sign in signs for group in (tagged, plain) for code in reversed(group) if sign.search(code))
+    ranked = (
+        code
+        for sign in signs
+        for group in (tagged, plain)
+        for code in reversed(group)
+        if sign.search(_COMMENT.sub("", code))
+    )
     main = next(ranked, (tagged or plain)[-1])
     if stub and not _definition_of(entry_points).search(main) and (whole := _continued(stub, main, fenced=True)):
         return whole
@@ -99,7 +106,7 @@ def _completed(main: str, blocks: list[str], entry_points: tuple[str, ...]) -> s
     for number, code in enumerate(others):
         lines = code.split("\n")
         for statement in other.body if (other := parsed(code)) else ():
-            if isinstance(statement, _DEFINITIONS):
+            if isinstance(statement, _DEFINITIONS) and not statement.col_offset:
                 piece = (number, statement.lineno, source_of(statement, lines))
                 offered |= dict.fromkeys(bound_names(statement), piece)
     known = names_bound_by(tree)
@@ -108,8 +115,9 @@ def _completed(main: str, blocks: list[str], entry_points: tuple[str, ...]) -> s
     for name in needed:  # which grows meanwhile
         if name not in known and name in offered:
             known.add(name)
-            pieces.add(piece := offered[name])
-            needed += _free_names(piece[2])
+            if (piece := offered[name]) not in pieces:
+                pieces.add(piece)
+                needed += _free_names(piece[2])
     return "".join(f"{text}\n\n" for *_, text in sorted(pieces)) + main
 
 
@@ -117,7 +125,7 @@ def _free_names(code: str) -> set[str]:
     """A parameter must not pull in the variable of the same name from a usage example."""
     try:
         pending = [symtable.symtable(code, "main.py", "exec")]
-    except SyntaxError:
+    except (SyntaxError, RecursionError):
         return set()
     for table in pending:
         pending += table.get_children()

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from prm_sandbox import Suite
-from prm_sandbox.runner.library import import_line
+from prm_sandbox.runner.library import PROGRAM_MODULE, import_line
 from prm_tasks import Case, CodeSpec
 from prm_verifiers.code.syntax import names_bound_by, parse, parsed, source_of
 
@@ -71,6 +71,9 @@ def _infer_entry_points(spec: CodeSpec) -> tuple[str, ...]:
     trees = [parse(source) for source in (spec.setup, *spec.tests)]
     nodes = [node for tree in trees for node in ast.walk(tree)]
     own = {name for tree in trees for name in names_bound_by(tree)}
+    imports = [node for node in nodes if isinstance(node, ast.ImportFrom) and node.module == PROGRAM_MODULE]
+    if imported := [alias.name for node in imports for alias in node.names if alias.name != "*"]:
+        return tuple(imported)
     own |= {node.arg for node in nodes if isinstance(node, ast.arg)}
     own |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     own |= {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
@@ -83,36 +86,49 @@ def _infer_entry_points(spec: CodeSpec) -> tuple[str, ...]:
         defined = {node.name for node in reference.body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
         if found := [name for name in used if name in defined]:
             return tuple(dict.fromkeys([*found, *unknown]))
-    bare = (tree for tree in trees[1:] if not any(isinstance(n, ast.Name) and n.id in unknown for n in ast.walk(tree)))
-    innermost = [name for tree in bare if (name := _innermost_call(tree)) in used]
-    # Beside a name that is surely the response's, a test that only calls `len` is about an earlier result.
-    return tuple(dict.fromkeys([*unknown, *(name for name in innermost if not (unknown and hasattr(builtins, name)))]))
+    guessed = (_called_on_constants(tree, {*unknown, *own}) for tree in trees[1:])
+    # Beside a name that is surely the response's, a test that only calls `len` is about something else.
+    kept = (name for name in guessed if name in used and not (unknown and hasattr(builtins, name)))
+    return tuple(dict.fromkeys([*unknown, *kept]))
 
 
-def _innermost_call(tree: ast.AST) -> str | None:
-    """The first call, reading left to right, whose first argument holds no other."""
-    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call) and isinstance(node.func, ast.Name))
-    for call in sorted(calls, key=lambda node: (node.lineno, node.col_offset)):
-        if not any(isinstance(node, ast.Call) for argument in call.args[:1] for node in ast.walk(argument)):
-            return ast.unparse(call.func)
-    return None
+def _called_on_constants(tree: ast.AST, variables: set[str]) -> str:
+    """In `assert isclose(prod(range(3)), 0)`: of the calls that nest from the left, the innermost that computes."""
+    if any(isinstance(node, ast.Name) and node.id in variables for node in ast.walk(tree)):
+        return ""
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)]
+    node: ast.AST | None = min(calls, key=lambda call: (call.lineno, call.col_offset), default=None)
+    names = []
+    while isinstance(node, ast.Call):
+        names.append(ast.unparse(node.func))
+        node = node.args[0] if node.args else None
+    computing = [name for name in names if not isinstance(getattr(builtins, name, None), type)]
+    return (computing or names or [""])[-1]
 
 
 def _for_calls(spec: CodeSpec) -> Plan:
     if not (found := _LAST_NAME.search(spec.entry_point)):
         return Plan(fault=f"the entry point {spec.entry_point!r} is not a name")
-    given = _unquoted([case.given for case in spec.cases])
-    expected = [case.expected for case in spec.cases]
-    # APPS keeps each result of a plain function in a list of one, and a method's as it is.
-    wrapped = "class Solution" not in spec.stub and all(type(value) is list and len(value) == 1 for value in expected)
-    meanings = [[value[0] for value in expected]] if wrapped else []
-    if not (wrapped and spec.stub.strip()):
-        meanings.append(expected)
-    if "class Solution" in spec.stub or given != [case.given for case in spec.cases]:
-        meanings = [*map(_unquoted, meanings), *meanings]
-    suite = Suite(entry_points=(found[0], "Solution"), calls=tuple(map(_dump, given)))
+    given, expected = ([*side] for side in zip(*spec.cases, strict=True))
+    meanings = [expected]
+    if spec.loose:
+        given, meanings = _as_apps_means_them(given, expected, spec.stub)
+    suite = Suite(entry_points=(found[0], "Solution"), calls=tuple(map(_dump, given)), integer_keys=spec.loose)
     readings = tuple(tuple(map(Case, given, meaning)) for meaning in meanings)
     return Plan(suite, (found[0],), readings=readings)
+
+
+def _as_apps_means_them(given: list[Any], expected: list[Any], stub: str) -> tuple[list[Any], list[list[Any]]]:
+    """APPS keeps each result of a plain function in a list of one, and a method's as it is."""
+    is_method = "class Solution" in stub
+    wrapped = not is_method and all(type(value) is list and len(value) == 1 for value in expected)
+    meanings = [[value[0] for value in expected]] if wrapped else []
+    if not (wrapped and stub.strip()):
+        meanings.append(expected)
+    bare = _unquoted(given)
+    if is_method or bare != given:
+        meanings = [unquoted for meaning in meanings if (unquoted := _unquoted(meaning)) != meaning] + meanings
+    return bare, meanings
 
 
 def calling(plan: Plan, as_method: bool) -> Suite | None:

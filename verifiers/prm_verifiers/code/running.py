@@ -36,14 +36,12 @@ class Judge:
         self._sandbox, self._checker, self._limits = sandbox, checker, job.limits
 
     def accepts(self, case: Case, got: Any, matches: bool) -> bool:
-        if not self._checker:
-            return matches
-        if self._ask(case, got):
-            return True
-        # A checker may crash on a malformed answer, but one that refuses the task's own answer is broken.
-        if matches or not self._ask(case, case.expected):
+        return self._ask(case, got) if self._checker else matches
+
+    def trust(self, readings: Sequence[Sequence[Case]]) -> None:
+        """A checker may crash on a malformed answer, but one that refuses the task's own answer is broken."""
+        if self._checker and not any(self._ask(cases[0], cases[0].expected) for cases in readings):
             raise BadTests("the task's checker does not accept the task's own expected output")
-        return False
 
     def _ask(self, case: Case, got: Any) -> bool:
         stdin = json.dumps([case.given, case.expected, got], default=str)
@@ -82,10 +80,9 @@ def run_suite(sandbox: Sandbox, job: Job, readings: Sequence[Sequence[Case]], ju
         raise BadTests(result.suite_fault)
     checks = [_check(test, result) for test in result.tests]
     if readings:
+        values = [_loaded(test.value) for test in result.tests]
         # One reading must hold for all the cases.
-        judged = (
-            [_returned(*row, judge) for row in zip(checks, result.tests, cases, strict=False)] for cases in readings
-        )
+        judged = ([_returned(*row, judge) for row in zip(checks, values, cases, strict=False)] for cases in readings)
         checks = max(judged, key=lambda checks: sum(check.status is Status.PASSED for check in checks))
     return _execution(checks, result)
 
@@ -103,14 +100,17 @@ def _check(test: TestRun, result: Result) -> Check:
     return Check(status, test.cpu_seconds, ": ".join(filter(None, (test.source, test.detail))))
 
 
-def _returned(check: Check, test: TestRun, case: Case, judge: Judge) -> Check:
-    if test.value is None or check.status is not Status.PASSED:
-        return check
+def _loaded(text: str | None) -> Any:
     try:
-        value = load_json(test.value)
-        matches = same_value(value, case.expected)
+        return text and load_json(text)
     except RecursionError:
-        value, matches = test.value, False
+        return text
+
+
+def _returned(check: Check, value: Any, case: Case, judge: Judge) -> Check:
+    if check.status is not Status.PASSED:
+        return check
+    matches = same_value(value, case.expected)
     return check if judge.accepts(case, value, matches) else replace(_wrong(case, value), cpu_seconds=check.cpu_seconds)
 
 

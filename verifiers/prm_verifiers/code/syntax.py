@@ -59,4 +59,6 @@ def source_of(statement: ast.stmt, lines: list[str]) -> str:
 def demo_line(tree: ast.Module) -> int:
     """Where a closing `if __name__ == "__main__":` begins, or 0."""
     last = tree.body[-1] if tree.body else None
-    return last.lineno if isinstance(last, ast.If) and "__name__" in words(ast.unparse(last.test)) else 0
+    if isinstance(last, ast.If) and any(getattr(node, "id", None) == "__name__" for node in ast.walk(last.test)):
+        return last.lineno
+    return 0
