@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
+import docker
 import psutil
 
 from prm_sandbox.walls.containers import LABEL
@@ -49,21 +50,19 @@ def check(number):
 
 
 def containers():
-    import docker
-
     with closing(docker.from_env()) as client:
         return client.api.containers(all=True, filters={"label": f"{LABEL}={os.getpid()}"})
 
 
 def kill_a_worker(wall):
-    if wall == "local":
-        with suppress(psutil.NoSuchProcess):
-            psutil.Process().children()[0].kill()
-        return
-    import docker
-
-    with closing(docker.from_env()) as client:
-        client.api.kill(containers()[0]["Id"])
+    """It tries until it has found one that is alive."""
+    while True:
+        with suppress(IndexError, OSError, psutil.NoSuchProcess):
+            if wall == "local":
+                return psutil.Process().children()[0].kill()
+            with closing(docker.from_env()) as client:
+                return client.api.kill(containers()[0]["Id"])
+        time.sleep(0.05)
 
 
 def leftovers(wall):
