@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
-import docker
 import psutil
 
+import docker
 from prm_sandbox.walls.containers import LABEL
 from prm_tasks import parse_task
 from prm_verifiers import Verifier

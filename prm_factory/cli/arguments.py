@@ -3,13 +3,17 @@
 import math
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from prm_factory.engines.options import EngineOptions
+from prm_factory.exports.options import FORMATS, ExportOptions
+from prm_factory.preferences.options import Pairing
 from prm_factory.runs.settings import Settings
-from prm_sandbox.flags import add_sandbox_flags
+from prm_sandbox.flags import add_sandbox_flags, up_to
+from prm_sandbox.jobs import MOST
+from prm_verifiers.kinds import SQL_RULES
 
 STARTER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 # These two keep the starter tasks to a few minutes on a small CPU.
@@ -18,7 +22,7 @@ STARTER_MAX_STEPS = 4
 
 _SOURCES = "a JSONL, JSON, CSV or Parquet file, or a Hugging Face data set"
 _RULES = ("drop", "any")
-_Config = TypeVar("_Config", Settings, EngineOptions)
+_Config = TypeVar("_Config", Settings, EngineOptions, Pairing, ExportOptions)
 
 
 def build_parser() -> ArgumentParser:
@@ -28,24 +32,27 @@ def build_parser() -> ArgumentParser:
     def command(name: str, job: str) -> ArgumentParser:
         return commands.add_parser(name, help=job, description=job, allow_abbrev=False)
 
-    _add_rollout(command("rollout", "sample solutions and label their steps by Monte Carlo rollouts"))
+    _add_rollout(command("rollout", "sample solutions, label their steps by Monte Carlo rollouts, and pair them"))
 
     verify = command("verify", "print a verdict for each row's response, as JSON lines in input order")
     _add_source(verify, True, f"{_SOURCES}; each row has a reference or tests, and a response")
-    add_sandbox_flags(verify)
+    _add_checking(verify)
 
     regrade = command("regrade", "verify and label a stored run again, without a model")
     regrade.add_argument("folder", type=Path, metavar="DIR", help="the run folder")
     regrade.add_argument("--rule", choices=_RULES, help="the labelling rule (default: the run's)")
-    add_sandbox_flags(regrade)
+    _add_checking(regrade)
+    _add_pairing(regrade)
 
-    add_sandbox_flags(command("doctor", "show which sandboxes and engines work on this machine"), limits=False)
+    _add_export(command("export", "write runs in a trainer's format, without a model"))
+
+    add_sandbox_flags(command("doctor", "show which sandboxes and engines work on this machine"))
     return parser
 
 
-def config_from(args: Namespace, kind: type[_Config]) -> _Config:
-    given = {field.name: getattr(args, field.name) for field in fields(kind)}
-    return kind(**{name: value for name, value in given.items() if value is not None})
+def config_from(args: Namespace, defaults: _Config) -> _Config:
+    given = {field.name: getattr(args, field.name, None) for field in fields(defaults)}
+    return replace(defaults, **{name: value for name, value in given.items() if value is not None})
 
 
 def _add_source(parser: ArgumentParser, required: bool, what: str) -> None:
@@ -60,17 +67,8 @@ def _add_rollout(parser: ArgumentParser) -> None:
     _add_source(parser, False, f"{_SOURCES} (default: starter tasks)")
     parser.add_argument("--out", type=Path, metavar="DIR", help="the run folder (default: runs/<name of the tasks>)")
 
-    def section(title: str, defaults: object) -> Callable[..., None]:
-        group = parser.add_argument_group(title)
-
-        def add(flag: str, text: str, **how: Any) -> None:
-            default = getattr(defaults, flag[2:].replace("-", "_"), None)
-            group.add_argument(flag, help=text if default is None else f"{text} (default: {default})", **how)
-
-        return add
-
     count, positive = _number(int, 0), _number(int, 1)
-    add = section("sampling", Settings())
+    add = _section(parser, "sampling", Settings())
     add("--model", f"a Hugging Face name or folder; the starter tasks default to {STARTER_MODEL}")
     add("--tokenizer", "where the tokenizer is, if a server knows the model by another name")
     add("--k", "rollouts from each step; 0 skips step valuation", type=count)
@@ -84,7 +82,7 @@ def _add_rollout(parser: ArgumentParser) -> None:
     add("--instruction", "follows each problem; may be empty", metavar="TEXT")
     add("--chat-template", "use the tokenizer's template, if it has one", action=BooleanOptionalAction)
 
-    add = section("steps and labels", Settings())
+    add = _section(parser, "steps and labels", Settings())
     add("--separator", r"split steps at this text only; \n and \t are understood", type=_separator, metavar="TEXT")
     add(
         "--max-steps",
@@ -94,7 +92,7 @@ def _add_rollout(parser: ArgumentParser) -> None:
     )
     add("--rule", "`drop` labels where the value falls; `any` is Math-Shepherd's hard estimate", choices=_RULES)
 
-    add = section("engine", EngineOptions())
+    add = _section(parser, "engine", EngineOptions())
     add(
         "--engine",
         "vLLM if it is installed and there is a GPU, else torch",
@@ -109,7 +107,58 @@ def _add_rollout(parser: ArgumentParser) -> None:
     add("--context-length", "the most tokens in prompt and sample together", type=positive, metavar="N")
     add("--concurrency", "URL: requests in flight", type=positive, metavar="N")
     add("--retries", "URL: retries of a failed request", type=count, metavar="N")
+    _add_checking(parser)
+    _add_pairing(parser)
+
+
+def _add_checking(parser: ArgumentParser) -> None:
+    add = _section(parser, "checking", Settings())
+    add("--databases", "holds DB_ID/DB_ID.sqlite for each SQL task", type=_folder, metavar="DIR")
+    add("--sql-rules", "how rows are compared: ours, or a benchmark's own", choices=SQL_RULES)
+    add("--model-module", "a module whose Pydantic models tasks may name", action="append", default=[], metavar="NAME")
+    for name, text in ("cpu_seconds", "CPU time for each test"), ("memory_mb", "memory"), ("output_mb", "output"):
+        add(f"--{name.replace('_', '-')}", text, type=up_to(float, MOST[name]), metavar="N")
     add_sandbox_flags(parser)
+
+
+def _add_pairing(parser: ArgumentParser) -> None:
+    add = _section(parser, "pairing", Pairing())
+    add("--max-pairs", "for each task, of each sort", type=_number(int, 1), metavar="N")
+    add(
+        "--rejected",
+        "`near` takes near misses of similar length; `any` takes failures at random",
+        choices=["near", "any"],
+    )
+    add("--soft-pairs", "also pair passing code that differs in lint, naming, time or memory", action="store_true")
+    add("--step-pairs", "also pair solutions that part at a wrong step", action="store_true")
+
+
+def _add_export(parser: ArgumentParser) -> None:
+    parser.add_argument("folders", type=Path, nargs="+", metavar="DIR", help="run folders; several are merged by task")
+    add = _section(parser, "export", ExportOptions())
+    add("--format", "what to write", choices=FORMATS, required=True)
+    add("--out", "the folder to write (default: exports/FORMAT in the first run's)", type=Path, metavar="DIR")
+    add("--parquet", "write Parquet, not JSON lines", action="store_true")
+    add("--test-share", "the share of problems that go to the test split", type=_number(float, 0, 1), metavar="P")
+    add("--all-steps", "go on after a solution's first error", action="store_true")
+    _add_pairing(parser)
+
+
+def _section(parser: ArgumentParser, title: str, defaults: object) -> Callable[..., None]:
+    group = parser.add_argument_group(title)
+
+    def add(flag: str, text: str, **how: Any) -> None:
+        default = getattr(defaults, flag[2:].replace("-", "_"), None)
+        is_shown = default is not None and how.get("action") != "store_true" and not how.get("required")
+        group.add_argument(flag, help=f"{text} (default: {default})" if is_shown else text, **how)
+
+    return add
+
+
+def _folder(text: str) -> str:
+    if not Path(text).is_dir():
+        raise ArgumentTypeError(f"{text} is not a folder")
+    return str(Path(text).resolve())
 
 
 def _number(kind: Callable[[str], float], low: float, high: float = math.inf) -> Callable[[str], float]:

@@ -93,10 +93,14 @@ def show_outputs(outputs: Outputs, folder: Path) -> None:
     table.add_row("Tasks", _listed({"labelled": summary["tasks"], **{k: v for k, v in unfinished.items() if v}}))
     table.add_row("Solutions", _listed(summary["solution_statuses"]) or "0")
     table.add_row("Steps", _listed(summary["labels"]))
+    table.add_row("Pairs", f"{summary['pairs']:,}")
+    table.add_row("KTO", _listed({name: summary["kto"][name] for name in ("desirable", "undesirable")}))
     table.add_row("Rollouts", f"{summary['rollouts']:,}, of which {summary['rollouts_cut_off']:,} were cut off")
     table.add_row("Tokens", f"{summary['tokens_sampled']:,}{speed}")
     _console.print(table)
-    _console.print(f"Wrote {folder / 'prm.jsonl'} and {folder / 'summary.json'}", soft_wrap=True)
+    _console.print(f"Wrote prm.jsonl, pairs.jsonl, kto.jsonl and summary.json in {folder}", soft_wrap=True)
+    if summary["solution_statuses"].get("sandbox_error"):
+        warn("the sandbox failed on some responses, which have no verdict; the same command checks them again")
     if summary["rollouts_cut_off"] > _MANY_CUT_OFF * summary["rollouts"]:
         warn("many rollouts were cut off, which leaves steps uncertain; a run with a higher --max-tokens labels more")
 

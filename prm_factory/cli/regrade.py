@@ -1,9 +1,12 @@
 """The `regrade` command."""
 
+import asyncio
 from argparse import Namespace
-from dataclasses import replace
 
-from prm_factory.cli.display import show_outputs
+from prm_factory.cli.arguments import config_from
+from prm_factory.cli.checking import verifier_for
+from prm_factory.cli.display import show_outputs, warn
+from prm_factory.preferences.options import Pairing
 from prm_factory.runs.grading import regrade
 from prm_factory.runs.outputs import write_outputs
 from prm_factory.runs.store import open_store
@@ -11,8 +14,8 @@ from prm_factory.runs.store import open_store
 
 def run(args: Namespace) -> None:
     with open_store(args.folder) as store:
-        if args.rule:
-            store.set_settings(replace(store.settings, rule=args.rule))
-        regrade(store)
-        outputs = write_outputs(store, args.folder)
+        store.set_settings(settings := config_from(args, store.settings))
+        with verifier_for(settings, args) as verifier:
+            asyncio.run(regrade(store, verifier, lambda task, why: warn(f"task {task.id} keeps its verdicts: {why}")))
+        outputs = write_outputs(store, args.folder, config_from(args, Pairing()))
     show_outputs(outputs, args.folder)

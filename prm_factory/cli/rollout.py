@@ -5,9 +5,11 @@ from itertools import chain, islice
 from pathlib import Path
 
 from prm_factory.cli.arguments import STARTER_MAX_STEPS, STARTER_MAX_TOKENS, STARTER_MODEL, config_from
+from prm_factory.cli.checking import verifier_for
 from prm_factory.cli.display import RunDisplay, show_outputs, warn
 from prm_factory.engines.options import EngineOptions
 from prm_factory.errors import UsageError
+from prm_factory.preferences.options import Pairing
 from prm_factory.runs.job import run_job
 from prm_factory.runs.outputs import write_outputs
 from prm_factory.runs.settings import Settings
@@ -21,7 +23,7 @@ def run(args: Namespace) -> None:
         args.model = args.model or STARTER_MODEL
         args.max_tokens = args.max_tokens or STARTER_MAX_TOKENS
         args.max_steps = args.max_steps or STARTER_MAX_STEPS
-    settings = config_from(args, Settings)
+    settings = config_from(args, Settings())
     if settings.temperature == 0 and settings.k > 1:
         warn("at --temperature 0 a step's rollouts are all alike, so its value can only be 0 or 1")
     folder = args.out or Path("runs", Path(args.tasks).name.partition(".")[0])
@@ -30,9 +32,9 @@ def run(args: Namespace) -> None:
     with open_store(folder, create=True) as store:
         task_count = store.begin(settings, chain([first], tasks))
         try:
-            with RunDisplay() as display:
-                run_job(store, task_count, config_from(args, EngineOptions), display)
-            outputs = write_outputs(store, folder)
+            with verifier_for(settings, args) as verifier, RunDisplay() as display:
+                run_job(store, task_count, config_from(args, EngineOptions()), verifier, display)
+            outputs = write_outputs(store, folder, config_from(args, Pairing()))
         except BaseException as error:
             if not isinstance(error, UsageError):
                 error.add_note(f"What was finished is kept in {folder}; run the same command again to resume.")

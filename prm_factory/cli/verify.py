@@ -8,7 +8,9 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import islice
 
-from prm_factory.cli.checking import verifier_from
+from prm_factory.cli.arguments import config_from
+from prm_factory.cli.checking import verifier_for
+from prm_factory.runs.settings import Settings
 from prm_tasks import Task, read_tasks
 
 
@@ -23,7 +25,7 @@ def run(args: Namespace) -> None:
                 places.append((task.id, number))
                 yield task, response, task.finished
 
-    with verifier_from(args) as verifier:
+    with verifier_for(config_from(args, Settings()), args) as verifier:
         for verdict in verifier.verify_all(checks()):
             statuses[verdict.status] += 1
             task_id, number = places.popleft()

@@ -33,12 +33,12 @@ class Generator:
     def room_after(self, prefix: Prefix) -> int:
         return self.engine.context_length - len(prefix.tokens)
 
-    async def fill(self, prefix: Prefix, count: int, keep_tokens: bool = False) -> int:
-        """See that the prefix's first `count` samples are stored, and return its id in the store."""
+    async def fill(self, prefix: Prefix, count: int, keep_tokens: bool = False, first: int = 0) -> int:
+        """See that so many of the prefix's samples are stored, and return its id in the store."""
         prefix_id = self._store.prefix_id(prefix)
         # Whoever shares a prefix waits for the first comer, and then finds nothing missing.
         async with self._turns.setdefault(prefix_id, asyncio.Lock()):
-            if missing := sorted(set(range(count)) - self._store.samples(prefix_id)):
+            if missing := sorted(set(range(first, first + count)) - self._store.samples(prefix_id)):
                 seeds = {sample: prefix.seed(self._seed, sample) for sample in missing}
                 sampling = replace(self._sampling, max_tokens=min(self._sampling.max_tokens, self.room_after(prefix)))
                 self._seconds()

@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from typing import Protocol
 
@@ -12,10 +12,14 @@ from prm_factory.engines.options import EngineOptions
 from prm_factory.errors import UnusablePrompt, UsageError
 from prm_factory.runs.generator import Generator
 from prm_factory.runs.grading import grade
+from prm_factory.runs.prompts import messages_for
 from prm_factory.runs.store import Store, StoredTask
-from prm_factory.runs.valuer import given_solutions, needs_model, value_task
-from prm_tasks import Task
-from prm_verifiers import unverifiable
+from prm_factory.runs.valuer import given_solutions, lacks_tests, needs_model, prompt_prefix, value_task
+from prm_factory.runs.written_tests import NoTests, with_tests, write_tests
+from prm_tasks import Kind, Task
+from prm_verifiers import Verifier
+
+_TASKS_PER_SANDBOX_WORKER = 4
 
 
 class Watcher(Protocol):
@@ -30,17 +34,17 @@ class Watcher(Protocol):
     def skipped(self, task: Task, reason: str) -> None: ...
 
 
-def run_job(store: Store, task_count: int, options: EngineOptions, watcher: Watcher) -> None:
+def run_job(store: Store, task_count: int, options: EngineOptions, verifier: Verifier, watcher: Watcher) -> None:
     """Finish the store's first `task_count` tasks."""
     try:
-        asyncio.run(_Job(store, task_count, watcher).run(options))
+        asyncio.run(_Job(store, task_count, verifier, watcher).run(options))
     except ExceptionGroup as group:
         raise _first(group) from None
 
 
 class _Job:
-    def __init__(self, store: Store, task_count: int, watcher: Watcher) -> None:
-        self._store, self._task_count, self._watcher = store, task_count, watcher
+    def __init__(self, store: Store, task_count: int, verifier: Verifier, watcher: Watcher) -> None:
+        self._store, self._task_count, self._verifier, self._watcher = store, task_count, verifier, watcher
         self._settings = store.settings
         self._generator: Generator | None = None
 
@@ -48,12 +52,16 @@ class _Job:
         store, settings = self._store, self._settings
         async with AsyncExitStack() as stack:
             workers = 1
-            if any(needs_model(task, settings) and not unverifiable(task) for _, task, *_ in self._pending()):
-                with _interruptible():
+            with _interruptible():
+                # Before the model, which takes far longer to show that it cannot be had.
+                if any(task.kind in (Kind.CODE, Kind.SQL) for _, task, *_ in self._pending()):
+                    workers = _TASKS_PER_SANDBOX_WORKER * self._verifier.sandbox.workers
+                if any(self._wants_model(task) for _, task, *_ in self._pending()):
                     self._generator = await self._start_generator(options)
+            if self._generator:
                 stack.push_async_callback(self._generator.engine.close)
                 # Twice the engine's fill, because a task's last samples trickle out.
-                workers = 2 * self._generator.engine.capacity // max(settings.k, settings.n) + 1
+                workers += 2 * self._generator.engine.capacity // max(settings.k, settings.n)
             pending = store.count_pending(self._task_count)
             self._watcher.started(self._task_count, self._task_count - pending)
             queue = self._pending()
@@ -63,6 +71,11 @@ class _Job:
 
     def _pending(self) -> Iterator[StoredTask]:
         return self._store.tasks(pending_among=self._task_count)
+
+    def _wants_model(self, task: Task) -> bool:
+        if lacks_tests(task):
+            return self._settings.model is not None or not task.brings_solutions or self._settings.k > 0
+        return needs_model(task, self._settings) and not self._verifier.fault(task)
 
     async def _start_generator(self, options: EngineOptions) -> Generator:
         settings, kind = self._settings, engine_kind(options)
@@ -80,7 +93,6 @@ class _Job:
             await asyncio.sleep(0)  # a task that needs no sampling never yields, not even to Ctrl-C
 
     async def _finish(self, position: int, task: Task) -> None:
-        store, settings = self._store, self._settings
         left = 1.0
 
         def advance(share: float) -> None:
@@ -88,19 +100,35 @@ class _Job:
             left -= share
             self._watcher.advanced(share)
 
-        if not (reason := unverifiable(task)):
+        if self._generator and lacks_tests(task):
+            reason = None
+        elif task.spec is None:
+            reason = self._verifier.fault(task)
+        else:
+            reason = await asyncio.to_thread(self._verifier.fault, task)
+        if not reason:
             try:
-                if self._generator and needs_model(task, settings):
-                    solutions = await value_task(task, settings, self._generator, store, advance)
-                else:
-                    solutions = given_solutions(task, settings)
-                store.finish_task(position, solutions, grade(store, task, solutions, settings.k))
-            except* UnusablePrompt as errors:
+                await self._label(position, task, advance)
+            except* (UnusablePrompt, NoTests) as errors:
                 reason = str(_first(errors))
         if reason:
-            store.skip_task(position, reason)
+            self._store.skip_task(position, reason)
             self._watcher.skipped(task, reason)
         advance(left)
+
+    async def _label(self, position: int, task: Task, advance: Callable[[float], None]) -> None:
+        store, settings, verifier, generator = self._store, self._settings, self._verifier, self._generator
+        messages = messages_for(task, verifier.request(task), settings)
+        tests = None
+        if generator and needs_model(task, settings):
+            root = prompt_prefix(messages, settings, generator)
+            if lacks_tests(task):
+                tests = await write_tests(task, root, settings, generator, store, verifier)
+            solutions = await value_task(task, root, settings, generator, store, advance)
+        else:
+            solutions = given_solutions(task, settings)
+        grades = await grade(store, with_tests(task, tests), solutions, settings.k, verifier)
+        store.finish_task(position, solutions, grades, messages if task.spec else None, tests)
 
 
 @contextmanager

@@ -4,12 +4,16 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
+from prm_factory.preferences.kto import KtoBalance
+from prm_factory.preferences.options import Pairing
+from prm_factory.runs.preference_records import kto_records, pair_records
 from prm_factory.runs.records import Record, prm_records
+from prm_factory.runs.results import result_of
 from prm_factory.runs.store import Store
 from prm_factory.valuation.labels import Label
 
@@ -19,21 +23,29 @@ class Outputs(NamedTuple):
     example: Record | None  # the solution that best shows what the labels look like
 
 
-def write_outputs(store: Store, folder: Path) -> Outputs:
+def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
     settings = store.settings
     tally: Counter[Any] = Counter()
     statuses: Counter[str] = Counter()
     skipped = []
     example = None
-    with _replacing(folder / "prm.jsonl") as file:
-        for position, task, done, reason in store.tasks():
-            if reason:
-                skipped.append({"task_id": task.id, "reason": reason})
+    balance = KtoBalance()
+    with ExitStack() as stack:
+        prm, pairs, kto = (stack.enter_context(replacing(folder / f"{name}.jsonl")) for name in ("prm", "pairs", "kto"))
+        for stored in store.tasks():
+            if stored.skipped:
+                skipped.append({"task_id": stored.task.id, "reason": stored.skipped})
                 continue
-            solutions = store.solutions(position)
-            tally.update(tasks=bool(solutions), pending=not done)
-            for record in prm_records(task, solutions, store.grades(position), settings):
-                file.write(json.dumps(record, ensure_ascii=False) + "\n")
+            result = result_of(store, stored, settings)
+            tally.update(tasks=bool(result.solutions), pending=not stored.done, written=bool(stored.written_tests))
+            for record in pair_records([result], pairing):
+                write_line(pairs, record)
+                tally["pairs"] += 1
+            for record in kto_records([result]):
+                write_line(kto, record)
+                balance.add(record["label"])
+            for record in prm_records(result):
+                write_line(prm, record)
                 tally.update(step["label"] for step in record["steps"])
                 statuses[record["status"]] += 1
                 example = max(example or record, record, key=_interest)
@@ -46,6 +58,9 @@ def write_outputs(store: Store, folder: Path) -> Outputs:
         "solutions": statuses.total(),
         "solution_statuses": dict(statuses),
         "labels": {label: tally[label] for label in Label},
+        "pairs": tally["pairs"],
+        "kto": balance.as_record(),
+        "tasks_with_model_written_tests": tally["written"],
         "rollouts": rollouts,
         "rollouts_cut_off": cut_off,
         "tokens_sampled": tokens,
@@ -53,9 +68,13 @@ def write_outputs(store: Store, folder: Path) -> Outputs:
         "settings": asdict(settings),
         "skipped": skipped,
     }
-    with _replacing(folder / "summary.json") as file:
+    with replacing(folder / "summary.json") as file:
         file.write(json.dumps(summary, indent=2, ensure_ascii=False) + "\n")
     return Outputs(summary, example)
+
+
+def write_line(file: TextIO, record: Record) -> None:
+    file.write(json.dumps(record, ensure_ascii=False) + "\n")
 
 
 def _interest(record: Record) -> tuple[int, bool, bool]:
@@ -64,7 +83,7 @@ def _interest(record: Record) -> tuple[int, bool, bool]:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[TextIO]:
+def replacing(path: Path) -> Iterator[TextIO]:
     """The old file stays until the new one is whole and on disk."""
     partial = path.with_name(f".{path.name}.partial")
     try:

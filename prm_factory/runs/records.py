@@ -4,21 +4,20 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from prm_factory.runs.settings import Settings
-from prm_factory.runs.store import Grades, Solution
-from prm_factory.runs.valuer import messages_for
+from prm_factory.runs.results import TaskResult
 from prm_factory.valuation.labels import RULES, Counts
-from prm_tasks import Task
+from prm_tasks import SqlSpec, Task
 from prm_verifiers import Status
 
 Record = dict[str, Any]
 
 
-def prm_records(task: Task, solutions: list[Solution], grades: Grades, settings: Settings) -> Iterator[Record]:
+def prm_records(result: TaskResult) -> Iterator[Record]:
+    task, solutions, grades, settings = result.task, result.solutions, result.grades, result.settings
     by_prefix: dict[int | None, Counts] = {
         prefix: _count(statuses.values()) for prefix, statuses in grades.rollouts.items()
     }
-    for number, (solution, verdict) in enumerate(zip(solutions, grades.solutions, strict=True)):
+    for number, (solution, verdict) in enumerate(zip(solutions, grades.responses, strict=False)):
         counts = [by_prefix.get(prefix, Counts()) for prefix in solution.prefixes]
         labels = RULES[settings.rule](counts, verdict.passed)
         scores = [*(count.value for count in counts[1:]), verdict.reward]
@@ -26,9 +25,10 @@ def prm_records(task: Task, solutions: list[Solution], grades: Grades, settings:
         yield {
             "task_id": task.id,
             "solution_idx": number,
+            "kind": task.kind,
             "problem": task.problem,
-            "prompt": messages_for(task, settings),
-            "reference": task.answer or task.solution,
+            "prompt": result.messages,
+            "reference": reference_of(task),
             "final_answer": verdict.answer,
             "passed": verdict.passed,
             "status": verdict.status,
@@ -39,7 +39,11 @@ def prm_records(task: Task, solutions: list[Solution], grades: Grades, settings:
                 for index, (step, label, score, count) in enumerate(columns, 1)
             ],
             "metadata": task.metadata,
-        }
+        } | ({"model_written_tests": result.written_tests} if result.written_tests else {})
+
+
+def reference_of(task: Task) -> str:
+    return task.spec.gold if isinstance(task.spec, SqlSpec) else task.answer or task.solution
 
 
 def _count(statuses: Iterable[Status]) -> Counts:

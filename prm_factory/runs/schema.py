@@ -53,7 +53,15 @@ MIGRATIONS = [
         status TEXT NOT NULL,
         PRIMARY KEY (task, prefix, sample)
     ) WITHOUT ROWID;
+    """,
     """
+    ALTER TABLE tasks ADD messages TEXT;       -- JSON: the prompt. Null for a math task, whose row gives it
+    ALTER TABLE tasks ADD written_tests TEXT;  -- JSON: the asserts that the model wrote for a task with none
+
+    -- Numbers beyond a task's solutions are the bare prompt's further samples.
+    ALTER TABLE solution_verdicts ADD execution TEXT;  -- JSON
+    ALTER TABLE solution_verdicts ADD findings TEXT;   -- JSON
+    """,
 ]
 
 

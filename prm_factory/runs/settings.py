@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from prm_factory.errors import UsageError
+from prm_sandbox import Limits
 
 DEFAULT_INSTRUCTION = 'Solve the problem step by step, then end with "The answer is:" and the final answer.'
 
 _FIXED = ("model", "tokenizer", "temperature", "top_p", "top_k", "max_tokens", "seed", "instruction", "chat_template")
 _GROWING = ("k", "n")
 _SPLITTING = ("separator", "max_steps")
+_CHECKING = ("cpu_seconds", "memory_mb", "output_mb", "databases", "sql_rules")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,11 @@ class Settings:
     separator: str | None = None
     max_steps: int = 16
     rule: str = "drop"
+    cpu_seconds: float = Limits().cpu_seconds
+    memory_mb: float = Limits().memory_mb
+    output_mb: float = Limits().output_mb
+    databases: str | None = None
+    sql_rules: str = "default"
 
     def check_resumes(self, stored: "Settings") -> None:
         """Refuse to mix samples from two distributions, or to replace labels with worse ones."""
@@ -42,4 +49,6 @@ class Settings:
             raise UsageError(f"this run was sampled with {', '.join(changes)}; keep that, or use another --out")
 
     def values_like(self, stored: "Settings") -> bool:
-        return all(getattr(self, name) == getattr(stored, name) for name in (*_FIXED, *_GROWING, *_SPLITTING))
+        return all(
+            getattr(self, name) == getattr(stored, name) for name in (*_FIXED, *_GROWING, *_SPLITTING, *_CHECKING)
+        )

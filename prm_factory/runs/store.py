@@ -20,8 +20,8 @@ from prm_factory.runs.schema import connect
 from prm_factory.runs.settings import Settings
 from prm_factory.valuation.prefixes import Prefix
 from prm_factory.valuation.steps import Step
-from prm_tasks import Task, parse_task
-from prm_verifiers import Status, Verdict
+from prm_tasks import Message, Task, parse_task
+from prm_verifiers import Execution, Findings, Status, Verdict
 
 STORE_NAME = "store.sqlite"
 
@@ -31,6 +31,8 @@ class StoredTask(NamedTuple):
     task: Task
     done: bool
     skipped: str | None
+    messages: list[Message] | None
+    written_tests: list[str] | None
 
 
 class Generation(NamedTuple):
@@ -52,8 +54,16 @@ class Solution(NamedTuple):
 
 
 class Grades(NamedTuple):
-    solutions: list[Verdict]
+    responses: list[Verdict]  # the solutions, and then the bare prompt's further samples
     rollouts: Mapping[int, Mapping[int, Status]]  # by prefix, then sample
+
+    @property
+    def has_gaps(self) -> bool:
+        statuses = [
+            [verdict.status for verdict in self.responses],
+            *(found.values() for found in self.rollouts.values()),
+        ]
+        return any(Status.SANDBOX_ERROR in group for group in statuses)
 
 
 @contextmanager
@@ -113,13 +123,18 @@ class Store:
     def tasks(self, pending_among: int | None = None) -> Iterator[StoredTask]:
         """Every task, or those not done among the first so many. The store may change between two of them."""
         query = (
-            "SELECT position, row, done, skipped FROM tasks WHERE position > :last"
+            "SELECT position FROM tasks WHERE position > :last"
             " AND position < coalesce(:end, 1 << 62) AND (:end IS NULL OR NOT done) ORDER BY position LIMIT 1"
         )
-        position = -1
-        while found := self._db.execute(query, {"last": position, "end": pending_among}).fetchone():
-            position, row, done, skipped = found
-            yield StoredTask(position, parse_task(json.loads(row), position), bool(done), skipped)
+        found = [-1]
+        while found := self._db.execute(query, {"last": found[0], "end": pending_among}).fetchone():
+            yield self.task(found[0])
+
+    def task(self, position: int) -> StoredTask:
+        query = "SELECT row, done, skipped, messages, written_tests FROM tasks WHERE position = ?"
+        row, done, skipped, *more = self._db.execute(query, (position,)).fetchone()
+        task = parse_task(json.loads(row), position)
+        return StoredTask(position, task, bool(done), skipped, *(text and json.loads(text) for text in more))
 
     def count_pending(self, among: int) -> int:
         return int(self._one("SELECT count(*) FROM tasks WHERE position < ? AND NOT done", among))
@@ -137,12 +152,12 @@ class Store:
     def samples(self, prefix: int) -> set[int]:
         return {sample for [sample] in self._db.execute("SELECT sample FROM generations WHERE prefix = ?", (prefix,))}
 
-    def generations(self, prefix: int, count: int) -> list[Generation]:
-        """Those of a prefix's first `count` samples that are stored."""
+    def generations(self, prefix: int, count: int, first: int = 0) -> list[Generation]:
+        """Those of so many of a prefix's samples that are stored."""
         rows = self._db.execute(
             "SELECT sample, text, finished, token_count, tokens FROM generations"
-            " WHERE prefix = ? AND sample < ? ORDER BY sample",
-            (prefix, count),
+            " WHERE prefix = ? AND sample >= ? AND sample < ? ORDER BY sample",
+            (prefix, first, first + count),
         )
         return [
             Generation(sample, text, bool(finished), size, struct.unpack(f"<{size}I", packed) if packed else ())
@@ -164,13 +179,23 @@ class Store:
         tokens, rollouts, cut_off = map(int, self._db.execute(query, (k, k)).fetchone())
         return tokens, rollouts, cut_off
 
-    def finish_task(self, task: int, solutions: Sequence[Solution], grades: Grades) -> None:
+    def finish_task(
+        self,
+        task: int,
+        solutions: Sequence[Solution],
+        grades: Grades,
+        messages: list[Message] | None,
+        written_tests: list[str] | None,
+    ) -> None:
         rows = [(task, i, s.finished, json.dumps(s.steps), json.dumps(s.prefixes)) for i, s in enumerate(solutions)]
         with self._db:
             self._db.execute("DELETE FROM solutions WHERE task = ?", (task,))
             self._db.executemany("INSERT INTO solutions VALUES (?, ?, ?, ?, ?)", rows)
+            self._db.execute(
+                "UPDATE tasks SET done = 1, skipped = NULL, messages = ?, written_tests = ? WHERE position = ?",
+                (_json(messages), _json(written_tests), task),
+            )
             self._put_grades(task, grades)
-            self._db.execute("UPDATE tasks SET done = 1, skipped = NULL WHERE position = ?", (task,))
 
     def skip_task(self, task: int, reason: str) -> None:
         """It is tried again on the next resume."""
@@ -195,8 +220,10 @@ class Store:
         ]
 
     def grades(self, task: int) -> Grades:
-        query = "SELECT status, answer, detail FROM solution_verdicts WHERE task = ? ORDER BY number"
-        verdicts = [Verdict(Status(status), *rest) for status, *rest in self._db.execute(query, (task,))]
+        query = (
+            "SELECT status, answer, detail, execution, findings FROM solution_verdicts WHERE task = ? ORDER BY number"
+        )
+        verdicts = [_verdict(*row) for row in self._db.execute(query, (task,))]
         rollouts: dict[int, dict[int, Status]] = defaultdict(dict)
         query = "SELECT prefix, sample, status FROM rollout_verdicts WHERE task = ?"
         for prefix, sample, status in self._db.execute(query, (task,)):
@@ -220,8 +247,19 @@ class Store:
         self._db.execute("DELETE FROM solution_verdicts WHERE task = ?", (task,))
         self._db.execute("DELETE FROM rollout_verdicts WHERE task = ?", (task,))
         self._db.executemany(
-            "INSERT INTO solution_verdicts VALUES (?, ?, ?, ?, ?)",
-            [(task, i, v.status.value, v.answer, v.detail) for i, v in enumerate(grades.solutions)],
+            "INSERT INTO solution_verdicts VALUES (?, ?, ?, ?, ?, ?, ?)",
+            [
+                (
+                    task,
+                    i,
+                    v.status.value,
+                    v.answer,
+                    v.detail,
+                    _json(v.execution and v.execution.as_record()),
+                    _json(v.findings),
+                )
+                for i, v in enumerate(grades.responses)
+            ],
         )
         self._db.executemany(
             "INSERT INTO rollout_verdicts VALUES (?, ?, ?, ?)",
@@ -231,6 +269,8 @@ class Store:
                 for sample, status in statuses.items()
             ],
         )
+        if grades.has_gaps:  # the next resume checks it again
+            self._db.execute("UPDATE tasks SET done = 0 WHERE position = ?", (task,))
 
     def _one(self, query: str, *parameters: Any) -> Any:
         return self._db.execute(query, parameters).fetchone()[0]
@@ -241,6 +281,20 @@ class Store:
 
     def _set_meta(self, name: str, value: Any) -> None:
         self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, json.dumps(value)))
+
+
+def _json(value: object) -> str | None:
+    return None if value is None else json.dumps(value, separators=(",", ":"))
+
+
+def _verdict(status: str, answer: str | None, detail: str, execution: str | None, findings: str | None) -> Verdict:
+    return Verdict(
+        Status(status),
+        answer,
+        detail,
+        Execution.from_record(json.loads(execution)) if execution else None,
+        Findings(*json.loads(findings)) if findings else None,
+    )
 
 
 def _jsonable(value: object) -> float | str:

@@ -10,8 +10,8 @@ from prm_factory.runs.generator import Generator
 from prm_factory.runs.settings import Settings
 from prm_factory.runs.store import Solution, Store
 from prm_factory.valuation.prefixes import Prefix
-from prm_factory.valuation.steps import Step, given_steps, split_steps, step_ends
-from prm_tasks import Message, Task
+from prm_factory.valuation.steps import Step, given_steps, split_steps, step_ends, up_to_the_code
+from prm_tasks import CodeSpec, Kind, Message, Task
 
 _SAMPLING_SHARE = 0.2  # of a task's work, roughly; only the progress bar uses it
 _LEAST_ROOM = 32  # tokens; a prefix with less after it would only give cut-off rollouts
@@ -22,35 +22,34 @@ class _Draft(NamedTuple):
     tokens: Tokens
 
 
-def messages_for(task: Task, settings: Settings) -> list[Message]:
-    content = f"{task.problem}\n\n{settings.instruction}" if settings.instruction else task.problem
-    return task.messages or [{"role": "user", "content": content}]
+def lacks_tests(task: Task) -> bool:
+    return isinstance(task.spec, CodeSpec) and task.spec.lacks_tests
 
 
 def needs_model(task: Task, settings: Settings) -> bool:
-    return settings.k > 0 or not task.brings_solutions
+    return settings.k > 0 or not task.brings_solutions or lacks_tests(task)
 
 
 def given_solutions(task: Task, settings: Settings) -> list[Solution]:
     if task.steps:
         return [_unvalued(given_steps(task.steps, settings.separator), task.finished)]
-    return [_split(response, task.finished, settings) for response in task.responses]
+    return [_split(task, response, task.finished, settings) for response in task.responses]
 
 
-async def value_task(
-    task: Task, settings: Settings, generator: Generator, store: Store, advance: Callable[[float], None]
-) -> list[Solution]:
-    """Store all the rollouts that the task needs. `advance` hears of each share of the task that gets done."""
-    codec = generator.codec
-    root = Prefix(codec.prompt(messages_for(task, settings)), "")
-
-    def fits(prefix: Prefix) -> bool:
-        return generator.room_after(prefix) >= min(_LEAST_ROOM, settings.max_tokens)
-
-    if not fits(root):
+def prompt_prefix(messages: list[Message], settings: Settings, generator: Generator) -> Prefix:
+    root = Prefix(generator.codec.prompt(messages), "")
+    if not _fits(root, settings, generator):
         raise UnusablePrompt(
             f"the prompt is too long: {len(root.tokens)} tokens, in a context of {generator.engine.context_length}"
         )
+    return root
+
+
+async def value_task(
+    task: Task, root: Prefix, settings: Settings, generator: Generator, store: Store, advance: Callable[[float], None]
+) -> list[Solution]:
+    """Store all the rollouts that the task needs. `advance` hears of each share of the task that gets done."""
+    codec = generator.codec
     share = 1.0
     if task.brings_solutions:
         drafts = [_Draft(given, codec.continuation(given.text)) for given in given_solutions(task, settings)]
@@ -60,7 +59,7 @@ async def value_task(
         share -= _SAMPLING_SHARE
         advance(_SAMPLING_SHARE)
         samples = store.generations(root_id, settings.n)
-        drafts = [_Draft(_split(sample.text, sample.finished, settings), sample.tokens) for sample in samples]
+        drafts = [_Draft(_split(task, sample.text, sample.finished, settings), sample.tokens) for sample in samples]
     if not settings.k:
         return [draft.solution for draft in drafts]
 
@@ -71,7 +70,7 @@ async def value_task(
         return [root, *(Prefix(root.tokens + tokens, text) for tokens, text in cuts)]
 
     chains = [chain(draft) for draft in drafts]
-    prefixes = dict.fromkeys(prefix for prefixes in chains for prefix in prefixes if fits(prefix))
+    prefixes = dict.fromkeys(prefix for prefixes in chains for prefix in prefixes if _fits(prefix, settings, generator))
     ids: dict[Prefix, int] = {}
 
     async def roll_out(prefix: Prefix) -> None:
@@ -87,8 +86,13 @@ async def value_task(
     ]
 
 
-def _split(text: str, finished: bool | None, settings: Settings) -> Solution:
-    return _unvalued(split_steps(text, settings.max_steps, settings.separator), finished)
+def _fits(prefix: Prefix, settings: Settings, generator: Generator) -> bool:
+    return generator.room_after(prefix) >= min(_LEAST_ROOM, settings.max_tokens)
+
+
+def _split(task: Task, text: str, finished: bool | None, settings: Settings) -> Solution:
+    steps = split_steps(text, settings.max_steps, settings.separator)
+    return _unvalued(steps if task.kind is Kind.MATH or settings.separator else up_to_the_code(steps), finished)
 
 
 def _unvalued(steps: list[Step], finished: bool | None) -> Solution:

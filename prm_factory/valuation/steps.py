@@ -57,6 +57,13 @@ def given_steps(texts: list[str], separator: str | None = None) -> list[Step]:
     return [*joined, Step(texts[-1], "")]
 
 
+def up_to_the_code(steps: list[Step]) -> list[Step]:
+    """The last fenced block settles the verdict, so the explanation after it joins its step."""
+    last = max((number for number, step in enumerate(steps) if "```" in step.text), default=len(steps) - 1)
+    text = "".join(step.text + step.separator for step in steps[last:-1]) + steps[-1].text
+    return [*steps[:last], Step(text, steps[-1].separator)]
+
+
 def step_ends(steps: list[Step]) -> list[Span]:
     """For each step but the last: where its text ends in the solution, and where the next step starts."""
     ends, start = [], 0

@@ -16,10 +16,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     serve = commands.add_parser("serve", help="answer SandboxFusion's /run_code over HTTP", allow_abbrev=False)
     add_service_flags(serve)
-    add_sandbox_flags(serve, limits=False)
-    add_sandbox_flags(
-        commands.add_parser("doctor", help="show which walls work here", allow_abbrev=False), limits=False
-    )
+    add_sandbox_flags(serve)
+    add_sandbox_flags(commands.add_parser("doctor", help="show which walls work here", allow_abbrev=False))
     commands.add_parser("profile", help="print the seccomp profile of the docker wall")
     args = parser.parse_args(argv)
     try:

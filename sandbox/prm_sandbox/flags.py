@@ -1,13 +1,13 @@
-"""The command-line flags that choose a sandbox and its limits, for every command that has one."""
+"""The command-line flags that choose a sandbox, for every command that has one."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 
-from prm_sandbox.jobs import MOST, Limits
+from prm_sandbox.jobs import MOST
 from prm_sandbox.options import WALLS, SandboxOptions
 
 
-def add_sandbox_flags(parser: ArgumentParser, limits: bool = True) -> None:
+def add_sandbox_flags(parser: ArgumentParser) -> None:
     group, options = parser.add_argument_group("sandbox"), SandboxOptions()
     group.add_argument(
         "--sandbox",
@@ -32,29 +32,18 @@ def add_sandbox_flags(parser: ArgumentParser, limits: bool = True) -> None:
         metavar="NAME",
         help="local: an installed package that code may import, beside numpy; may be repeated",
     )
-    amounts: list[tuple[str, Callable[[str], float], float, str]] = [
-        ("scratch_mb", int, options.scratch_mb, "size of a run's scratch folder")
-    ]
-    if limits:
-        amounts += [
-            ("cpu_seconds", float, Limits().cpu_seconds, "CPU time for each test"),
-            ("memory_mb", float, Limits().memory_mb, "memory for each run"),
-            ("output_mb", float, Limits().output_mb, "stdout, and stderr, of each run"),
-        ]
-    for name, kind, default, text in amounts:
-        how = up_to(kind, MOST.get(name, MOST["memory_mb"]))
-        group.add_argument(
-            f"--{name.replace('_', '-')}", type=how, default=default, metavar="N", help=f"{text} (default: {default:g})"
-        )
+    group.add_argument(
+        "--scratch-mb",
+        type=up_to(int, MOST["memory_mb"]),
+        default=options.scratch_mb,
+        metavar="N",
+        help="size of a run's scratch folder (default: %(default)s)",
+    )
 
 
 def sandbox_options(args: Namespace) -> SandboxOptions:
     packages = tuple(args.sandbox_package)
     return SandboxOptions(args.sandbox, args.sandbox_workers, args.scratch_mb, args.sandbox_image, packages)
-
-
-def sandbox_limits(args: Namespace) -> Limits:
-    return Limits(args.cpu_seconds, None, args.memory_mb, args.output_mb)
 
 
 def up_to(kind: Callable[[str], float], most: float) -> Callable[[str], float]:

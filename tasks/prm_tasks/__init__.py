@@ -6,6 +6,8 @@ from pathlib import Path
 from prm_tasks.code import Case, CodeSpec, TaskLimits
 from prm_tasks.errors import TaskError
 from prm_tasks.rows import read_rows
+from prm_tasks.schema import SchemaSpec
+from prm_tasks.sql import SqlSpec
 from prm_tasks.task import Kind, Message, Task, parse_task
 
 __all__ = [
@@ -14,6 +16,8 @@ __all__ = [
     "CodeSpec",
     "Kind",
     "Message",
+    "SchemaSpec",
+    "SqlSpec",
     "Task",
     "TaskError",
     "TaskLimits",

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from prm_tasks.fields import Fields, as_text, as_texts, describe
 
 _SCRIPT_FIELDS = ("test_list", "test_cases", "tests", "test")
 _CASE_FIELDS = ("input_output", "public_tests", "private_tests", "generated_tests")
+_MOST_REFERENCES = 6
 _LONGEST_INT = 4000  # digits; Python refuses to convert much more
 _AMOUNT = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([a-z]*)", re.IGNORECASE)
 
@@ -39,9 +40,13 @@ class CodeSpec:
     loose: bool = False  # the calls are as APPS keeps them, which leaves some things open
     stub: str = ""  # the code that the model was shown, which a response may only continue
     checker: str = ""  # defines check(given, expected, output), where several outputs are right
-    reference: str = ""
+    references: tuple[str, ...] = ()  # solutions that the task holds to be right
     limits: TaskLimits = TaskLimits()
     fault: str = ""  # why the tests cannot be read. Public sets have such rows, so it only skips the task
+
+    @property
+    def lacks_tests(self) -> bool:
+        return not (self.tests or self.cases or self.fault)
 
 
 def load_json(text: str) -> Any:
@@ -57,7 +62,7 @@ def has_tests(fields: Fields, has_answer: bool) -> bool:
         return True
     if has_answer:
         return False
-    if any(fields.has(name) for name in ("test_cases", *_CASE_FIELDS)) or _verl_cases(fields):
+    if any(fields.has(name) for name in ("entry_point", "test_cases", *_CASE_FIELDS)) or _verl_cases(fields):
         return True
     if any("assert" in str(fields.get(name)) for name in _SCRIPT_FIELDS):
         return True
@@ -67,17 +72,13 @@ def has_tests(fields: Fields, has_answer: bool) -> bool:
 
 def read_code(fields: Fields) -> CodeSpec:
     try:
-        spec = _read(fields)
+        return _read(fields)
     except TaskError as error:
         return CodeSpec(fault=str(error))
-    return spec if spec.tests or spec.cases else replace(spec, fault="the task has no tests")
 
 
 def _read(fields: Fields) -> CodeSpec:
-    def text(*names: str) -> str:
-        name, value = fields.take(*names)
-        return "" if value is None else as_text(name, value)
-
+    text = fields.text
     entry_point = text("entry_point", "fn_name").strip()
     tests: list[str] = []
     cases: list[Case] = []
@@ -95,6 +96,8 @@ def _read(fields: Fields) -> CodeSpec:
     if isinstance(prompt, str) and entry_point and _begins_as_code(prompt):
         stub = prompt
     body, reference = text("canonical_solution"), text("code", "solution", "reference")
+    if not (entry_point or tests or cases):  # the model can write tests, if it knows what to call
+        entry_point = [*re.findall(r"(?m)^def (\w+)", stub or reference or str(prompt)), ""][-2:][0]
     return CodeSpec(
         tests=tuple(test for test in tests if test.strip()),
         setup="\n".join([*as_texts(*fields.take("test_imports")), text("test_setup_code")]).strip("\n"),
@@ -103,8 +106,19 @@ def _read(fields: Fields) -> CodeSpec:
         loose=all(isinstance(case.given, list) for case in cases),
         stub=stub,
         checker=text("checker"),
-        reference=stub + body if body else reference,
+        references=(stub + body,) if body else (reference,) if reference else _solutions(*fields.take("solutions")),
         limits=_limits(fields),
+    )
+
+
+def _solutions(name: str, value: Any) -> tuple[str, ...]:
+    """APPS has a list; CodeContests has columns, with several languages."""
+    listed = _decoded(name, value)
+    if isinstance(listed, dict):
+        pairs = zip(listed.get("language") or (), listed.get("solution") or (), strict=False)
+        listed = [code for language, code in pairs if language in (3, "PYTHON3")]
+    return (
+        tuple(code for code in listed if isinstance(code, str))[:_MOST_REFERENCES] if isinstance(listed, list) else ()
     )
 
 

@@ -29,7 +29,11 @@ class Fields:
             if candidate in self.names and self.has(candidate):
                 self.unused.pop(self.names[candidate], None)
                 return self.names[candidate], self.get(candidate)
-        return candidates[0], None
+        return "", None
+
+    def text(self, *candidates: str) -> str:
+        name, value = self.take(*candidates)
+        return "" if value is None else as_text(name, value)
 
 
 def as_texts(name: str, value: Any) -> list[str]:

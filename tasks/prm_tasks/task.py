@@ -1,5 +1,6 @@
 """Turn a row, under the field names of the public data sets, into a task."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -7,19 +8,27 @@ from typing import Any
 from prm_tasks.code import CodeSpec, has_tests, read_code
 from prm_tasks.errors import TaskError
 from prm_tasks.fields import Fields, as_scalar, as_text, as_texts, describe, missing
+from prm_tasks.schema import SchemaSpec, is_schema, read_schema
+from prm_tasks.sql import SqlSpec, is_sql, read_sql
 
 Message = dict[str, str]
+Spec = CodeSpec | SqlSpec | SchemaSpec
 
 _ID_FIELDS = ("id", "task_id", "unique_id")
 _PROBLEM_FIELDS = ("problem", "question", "prompt")
-_CODE_ID_FIELDS = (*_ID_FIELDS, "problem_id", "question_id", "name")
-_CODE_PROBLEM_FIELDS = (*_PROBLEM_FIELDS, "text", "description", "question_content")
+_OTHER_ID_FIELDS = (*_ID_FIELDS, "problem_id", "question_id", "name")
+_OTHER_PROBLEM_FIELDS = (*_PROBLEM_FIELDS, "text", "description", "question_content")
 _ANSWER_FIELDS = ("answer", "final_answer", "ground_truth")
 
 
 class Kind(StrEnum):
     MATH = "math"
     CODE = "code"
+    SQL = "sql"
+    SCHEMA = "schema"
+
+
+_READERS: dict[Kind, Callable[[Fields], Spec]] = {Kind.CODE: read_code, Kind.SQL: read_sql, Kind.SCHEMA: read_schema}
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +41,7 @@ class Task:
     messages: list[Message]  # a ready-made conversation; empty when the row has only a problem
     answer: str
     solution: str  # a worked solution that holds the reference, used when `answer` is empty
-    spec: CodeSpec | None  # for every kind but math
+    spec: Spec | None  # for every kind but math
     responses: list[str]
     steps: list[str]
     finished: bool | None  # whether the model or a token limit ended its responses, if the row says
@@ -60,10 +69,10 @@ def parse_task(row: Any, position: int = 0) -> Task:
         raise TaskError(f"a row must be an object with named fields, not {describe(row)}")
     fields = Fields(row)
     kind = _kind(fields)
-    spec = read_code(fields) if kind is Kind.CODE else None
-    problem, messages = _prompt(fields, _PROBLEM_FIELDS if kind is Kind.MATH else _CODE_PROBLEM_FIELDS)
+    spec = None if kind is Kind.MATH else _READERS[kind](fields)
+    problem, messages = _prompt(fields, _PROBLEM_FIELDS if kind is Kind.MATH else _OTHER_PROBLEM_FIELDS)
     answer, solution = _reference(fields) if kind is Kind.MATH else ("", "")
-    _, task_id = fields.take(*_ID_FIELDS if kind is Kind.MATH else _CODE_ID_FIELDS)
+    _, task_id = fields.take(*_ID_FIELDS if kind is Kind.MATH else _OTHER_ID_FIELDS)
     return Task(
         id=str(position) if task_id is None else as_text("id", str(task_id)),
         kind=kind,
@@ -72,7 +81,7 @@ def parse_task(row: Any, position: int = 0) -> Task:
         answer=answer,
         solution=solution,
         spec=spec,
-        responses=as_texts(*fields.take("responses")) or _response(fields),
+        responses=as_texts(*fields.take("responses")) or _response(fields) or _named_solutions(fields),
         steps=as_texts(*fields.take("steps")),
         finished={"stop": True, "length": False}.get(str(fields.take("finish_reason")[1])),
         metadata=fields.unused,
@@ -84,7 +93,11 @@ def _kind(fields: Fields) -> Kind:
     name, given = fields.take("kind")
     if given is None:
         has_answer = any(fields.has(field) for field in _ANSWER_FIELDS)
-        return Kind.CODE if has_tests(fields, has_answer) else Kind.MATH
+        if has_tests(fields, has_answer):
+            return Kind.CODE
+        if has_answer or fields.has("solution"):
+            return Kind.MATH
+        return Kind.SQL if is_sql(fields) else Kind.SCHEMA if is_schema(fields) else Kind.MATH
     try:
         return Kind(str(given).strip().lower())
     except ValueError:
@@ -127,3 +140,13 @@ def _response(fields: Fields) -> list[str]:
     if response is None:
         return [""] if fields.get("response") == "" else []
     return [as_scalar(name, response)]
+
+
+def _named_solutions(fields: Fields) -> list[str]:
+    """GSM8K's model solutions have a field for each model."""
+    names = [name for name in fields.names if isinstance(fields.get(name), dict) and "is_correct" in fields.get(name)]
+    return [
+        as_text(f"{name}.solution", fields.take(name)[1]["solution"])
+        for name in names
+        if "solution" in fields.get(name)
+    ]

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from prm_factory.cli import main
 from prm_verifiers import Status, verify_math
+from prm_verifiers.kinds import LONGEST_RESPONSE
 from prm_verifiers.math import limits
 from support import read_jsonl, shared_file, write_jsonl
 
@@ -80,7 +81,7 @@ def test_a_check_that_runs_out_of_time_is_undecided(monkeypatch):
 
 def test_text_past_the_limits_is_undecided():
     assert passes("1", "1+" * limits.LONGEST_ANSWER + "1") is None
-    assert verify_math("1", "a" * (limits.LONGEST_RESPONSE + 1)).passed is None
+    assert verify_math("1", "a" * (LONGEST_RESPONSE + 1)).passed is None
     assert passes("1", "9" * 50_000) is False
 
 

@@ -1,8 +1,8 @@
 """What a verifier says of a response."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 
 class Status(StrEnum):
@@ -20,6 +20,8 @@ class Status(StrEnum):
     TIMEOUT = "timeout"
     MEMORY_LIMIT = "memory_limit"
     OUTPUT_LIMIT = "output_limit"
+    NOT_A_QUERY = "not_a_query"
+    UNKNOWN_NAME = "unknown_name"
     SANDBOX_ERROR = "sandbox_error"
 
     @property
@@ -37,6 +39,13 @@ class Check:
     status: Status | None  # None if an earlier test stopped the run
     cpu_seconds: float = 0.0
     detail: str = ""
+
+
+class Findings(NamedTuple):
+    """How many things a linter has against a program."""
+
+    lint: int
+    naming: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +66,11 @@ class Execution:
         tests = [{"status": test.status, "cpu_seconds": test.cpu_seconds, "detail": test.detail} for test in self.tests]
         return {name: getattr(self, name) for name in self.__slots__} | {"tests": tests}
 
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Execution":
+        tests = tuple(Check(**test | {"status": test["status"] and Status(test["status"])}) for test in record["tests"])
+        return replace(cls(**record), tests=tests)
+
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
@@ -64,6 +78,7 @@ class Verdict:
     answer: str | None = None  # what the response committed to
     detail: str = ""
     execution: Execution | None = None
+    findings: Findings | None = None  # a run adds these to passing code
 
     @property
     def passed(self) -> bool | None:

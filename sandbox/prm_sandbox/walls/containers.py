@@ -94,6 +94,7 @@ class ContainerWall(Wall):
     def _confinement(self, memory_mb: float, processor: int) -> dict[str, Any]:
         # Room for a run at the very end of its address space and for its tester: the runner's limit strikes first.
         memory = int(2 * memory_mb * MIB) + SPARE_ADDRESS_SPACE + (self.options.scratch_mb + 256) * MIB
+        folder = self.options.folder
         profile = [] if self._gvisor else [f"seccomp={json.dumps(syscalls.container_profile())}"]
         return {
             "runtime": "runsc" if self._gvisor else "runc",
@@ -101,6 +102,7 @@ class ContainerWall(Wall):
             "ipc_mode": "none",
             "read_only": True,
             "tmpfs": {_SCRATCH: self.scratch_mount, "/dev/shm": _SEALED, "/dev/mqueue": _SEALED},
+            "mounts": [{"Type": "bind", "Source": folder, "Target": folder, "ReadOnly": True}] if folder else None,
             "cap_drop": ["ALL"],
             "security_opt": ["no-new-privileges", *profile],
             "mem_limit": memory,

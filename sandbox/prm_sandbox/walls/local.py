@@ -37,7 +37,7 @@ class LocalWall(Wall):
                 "and in a container Docker 20.10.17 or later"
             ) from None
         self._handled = get_supported_fs(self._abi)
-        self._visible = Visible(options.packages)
+        self._visible = Visible(options.packages, options.folder)
         self._namespaces = None if options.namespaces else False  # None until the first runner has tried
 
     def describe(self) -> str:

@@ -16,9 +16,10 @@ _SYSTEM = ("/etc/ld.so.cache", "/etc/alternatives", "/usr/share/zoneinfo", "/dev
 
 
 class Visible:
-    def __init__(self, packages: tuple[str, ...]) -> None:
+    def __init__(self, packages: tuple[str, ...], folder: str | None) -> None:
         self.packages: dict[str, str] = {}  # the file that each is loaded from
-        self._package_paths = [path for name in ("numpy", *packages) for path in self._add_package(name)]
+        self._chosen = [path for name in ("numpy", *packages) for path in self._add_package(name)]
+        self._chosen += [Path(folder)] if folder else []
         prefix = Path(sys.base_prefix)
         libraries = [f"{folder}/{sysconfig.get_config_var('MULTIARCH') or ''}" for folder in ("/lib", "/usr/lib")]
         started_from = Path(os.__file__).resolve().parents[1]  # the prefix may be a link to this
@@ -33,7 +34,7 @@ class Visible:
             *WRITABLE,
         ]
         self._roots = [path for path in dict.fromkeys(map(Path, candidates)) if path.exists()]
-        self.shown = [*self._roots, *self._package_paths]
+        self.shown = [*self._roots, *self._chosen]
         # Other installed packages stay out of sight: some ship data sets, with their tests and solutions.
         installed: set[Path | str] = {
             *site.getsitepackages([str(prefix), sys.prefix]),
@@ -49,7 +50,7 @@ class Visible:
 
     def mounts(self) -> list[tuple[str, bool]]:
         """In order, each path and whether it is shown or covered."""
-        groups = (sorted(self._roots), True), (self._hidden, False), (self._package_paths, True)
+        groups = (sorted(self._roots), True), (self._hidden, False), (self._chosen, True)
         return [(str(path), shown) for paths, shown in groups for path in paths]
 
     def readable(self) -> Iterator[Path]:
@@ -66,7 +67,7 @@ class Visible:
                             pending.append(Path(entry))
                         elif not entry.is_symlink():
                             yield Path(entry)
-        yield from self._package_paths
+        yield from self._chosen
 
     def _add_package(self, name: str) -> list[Path]:
         if not (name.isidentifier() and (spec := find_spec(name)) and spec.has_location and spec.origin):

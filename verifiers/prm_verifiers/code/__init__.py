@@ -1,31 +1,31 @@
 """The code verifier: find the program, check its syntax tree, and run the task's tests in the sandbox."""
 
 import ast
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from prm_sandbox import Job, Limits, Sandbox, SandboxError
+from prm_sandbox import Job, Limits, Sandbox
 from prm_sandbox.jobs import MOST
 from prm_sandbox.runner.library import import_line
 from prm_sandbox.runner.shared import MIB
 from prm_tasks import CodeSpec
 from prm_verifiers.code import syntax
 from prm_verifiers.code.extraction import find_program
+from prm_verifiers.code.normal import normal_form
 from prm_verifiers.code.plan import Plan, calling, plan_for
 from prm_verifiers.code.running import BadTests, Judge, run_on_stdin, run_suite
+from prm_verifiers.kinds import Context, Prepared
 from prm_verifiers.verdict import Status, Verdict
 
-LONGEST_RESPONSE = 1_000_000
+__all__ = ["fault", "normal_form", "prepare", "request"]
+
+_NOT_PYTHON_3 = (Status.NO_ANSWER, Status.SYNTAX_ERROR)
 
 
-def prepare_code(spec: CodeSpec, response: str, limits: Limits) -> Verdict | Callable[[Sandbox], Verdict]:
-    """The verdict, or what is left to do for it in a sandbox. The task may raise `limits`, and never lowers them."""
+def prepare(spec: CodeSpec, response: str, context: Context) -> Prepared:
     plan = plan_for(spec)
     if plan.fault:
         return Verdict(Status.BAD_REFERENCE, detail=plan.fault)
-    if len(response) > LONGEST_RESPONSE:
-        return Verdict(Status.UNDECIDED, detail=f"the response has more than {LONGEST_RESPONSE:,} characters")
     code = find_program(response, plan.entry_points, plan.stub)
     if code is None:
         return Verdict(Status.NO_ANSWER, detail="the response holds no Python code")
@@ -33,9 +33,9 @@ def prepare_code(spec: CodeSpec, response: str, limits: Limits) -> Verdict | Cal
         tree = syntax.parse(code)
     except SyntaxError as error:
         return Verdict(Status.SYNTAX_ERROR, code, f"line {error.lineno}: {error.msg}" if error.lineno else str(error))
-    limits = _raised(limits, spec)
+    limits = _raised(context.limits, spec)
     if not plan.suite:
-        return partial(_run, spec, plan, Job(code, limits=limits))
+        return partial(_run, spec, plan, Job(code, limits=limits), context.sandbox(None))
     defined = syntax.names_bound_by(tree)
     as_method = bool(plan.suite.calls) and "Solution" in defined and _has_method(tree, plan.entry_points[0])
     if not as_method and defined.isdisjoint((*plan.entry_points, "*")) and "global" not in code:
@@ -44,11 +44,35 @@ def prepare_code(spec: CodeSpec, response: str, limits: Limits) -> Verdict | Cal
     implied = map(import_line, sorted(syntax.words(code) - defined)) if plan.suite.calls else ()
     prelude = "\n".join(filter(None, (plan.prelude, *implied)))
     job = Job(code, limits=limits, prelude=prelude, suite=calling(plan, as_method), demo_line=syntax.demo_line(tree))
-    return partial(_run, spec, plan, job)
+    return partial(_run, spec, plan, job, context.sandbox(None))
 
 
-def tests_fault(spec: CodeSpec) -> str | None:
-    return plan_for(spec).fault or None
+def fault(spec: CodeSpec, context: Context) -> str | None:
+    if reason := plan_for(spec).fault:
+        return reason
+    prepared = (prepare(spec, reference, context) for reference in spec.references)
+    verdicts = [found if isinstance(found, Verdict) else found() for found in prepared]
+    verdicts = [verdict for verdict in verdicts if verdict.status not in _NOT_PYTHON_3]
+    if verdicts and not any(verdict.passed for verdict in verdicts):
+        return f"the reference fails its own tests ({verdicts[0].status}: {verdicts[0].detail})"
+    # People's accepted solutions may crash under a later Python, but they do not give wrong answers.
+    if sum(verdict.status is Status.WRONG_ANSWER for verdict in verdicts) > 1:
+        return "the references disagree with the tests, so several outputs may be right; the task needs a `checker`"
+    return None
+
+
+def request(spec: CodeSpec, problem: str, context: Context) -> str:
+    plan = plan_for(spec)
+    if spec.stub.strip():
+        lead = "" if spec.stub.strip() == problem.strip() else f"{problem.strip()}\n\n"
+        return f"{lead}Complete this Python code:\n\n```python\n{spec.stub.strip()}\n```"
+    if spec.cases and not spec.entry_point:
+        return f"{problem.strip()}\n\nWrite a Python program that reads standard input and prints the answer."
+    # Where the problem does not give the signature, one test does. The others stay unseen.
+    if len(spec.tests) > 1 and not spec.entry_point:
+        return f"{problem.strip()}\n\nYour Python code must pass tests such as this one:\n\n{spec.tests[0].strip()}"
+    names = " and ".join(f"`{name}`" for name in plan.entry_points or [spec.entry_point])
+    return f"{problem.strip()}\n\nWrite Python code that defines {names}."
 
 
 def _run(spec: CodeSpec, plan: Plan, job: Job, sandbox: Sandbox) -> Verdict:
@@ -63,8 +87,6 @@ def _run(spec: CodeSpec, plan: Plan, job: Job, sandbox: Sandbox) -> Verdict:
             judge.trust(plan.readings)
     except BadTests as error:
         return Verdict(Status.BAD_REFERENCE, code, str(error))
-    except SandboxError as error:
-        return Verdict(Status.SANDBOX_ERROR, code, str(error))
     for number, test in enumerate(execution.tests, 1):
         if test.status is not Status.PASSED:
             detail = f"test {number} of {len(execution.tests)}: {test.detail or 'not reached'}"

@@ -29,8 +29,8 @@ class Plan:
 
 @lru_cache(64)
 def plan_for(spec: CodeSpec) -> Plan:
-    if spec.fault:
-        return Plan(fault=spec.fault)
+    if spec.fault or spec.lacks_tests:
+        return Plan(fault=spec.fault or "the task has no tests")
     try:
         if spec.tests:
             return _for_tests(spec)
@@ -82,7 +82,7 @@ def _infer_entry_points(spec: CodeSpec) -> tuple[str, ...]:
     unknown = [name for name in used if not hasattr(builtins, name) and not import_line(name)]
     if len(unknown) == len(used):
         return tuple(unknown)
-    if reference := parsed(spec.reference):
+    if spec.references and (reference := parsed(spec.references[0])):
         defined = {node.name for node in reference.body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
         if found := [name for name in used if name in defined]:
             return tuple(dict.fromkeys([*found, *unknown]))

@@ -2,10 +2,11 @@
 
 import re
 
+from prm_verifiers.kinds import LONGEST_RESPONSE
 from prm_verifiers.math import prose
 from prm_verifiers.math.commitment import Commitment, find_commitment
 from prm_verifiers.math.equivalence import equivalent, is_readable, restates, standard_form
-from prm_verifiers.math.limits import LONGEST_ANSWER, LONGEST_RESPONSE, OutOfTime, Undecidable, cpu_budget
+from prm_verifiers.math.limits import LONGEST_ANSWER, OutOfTime, Undecidable, cpu_budget
 from prm_verifiers.math.reference import Reference, read_reference
 from prm_verifiers.verdict import Status, Verdict
 

@@ -9,8 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-LONGEST_RESPONSE = 1_000_000  # characters
-LONGEST_ANSWER = 2_000
+LONGEST_ANSWER = 2_000  # characters
 _CPU_SECONDS = 0.6
 
 

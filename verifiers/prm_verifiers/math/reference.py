@@ -4,10 +4,11 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from prm_verifiers.kinds import LONGEST_RESPONSE
 from prm_verifiers.math import forms
 from prm_verifiers.math.boxes import find_boxes, last_group
 from prm_verifiers.math.equivalence import is_readable, standard_form
-from prm_verifiers.math.limits import LONGEST_ANSWER, LONGEST_RESPONSE
+from prm_verifiers.math.limits import LONGEST_ANSWER
 from prm_verifiers.math.prose import values
 
 _LAST_LINE = re.compile(r"(?:####|\nA:)([^\n]+)\s*\Z")

@@ -1,0 +1,24 @@
+"""What to export."""
+
+from dataclasses import dataclass
+
+FORMATS = (
+    "stepwise",
+    "dpo",
+    "kto",
+    "math-shepherd",
+    "prm800k",
+    "processbench",
+    "llamafactory",
+    "ranked",
+    "sft",
+    "debug",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class ExportOptions:
+    format: str = "dpo"
+    parquet: bool = False
+    test_share: float = 0.0
+    all_steps: bool = False

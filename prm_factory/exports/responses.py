@@ -1,0 +1,86 @@
+"""The formats of whole responses."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from prm_factory.exports.table import Selection
+from prm_factory.preferences.candidate import Candidate
+from prm_factory.preferences.pairs import best_first, pass_fraction
+from prm_factory.runs.preference_records import candidates_of, kto_records, pair_records, reply
+from prm_factory.runs.records import Record
+from prm_factory.runs.results import TaskResult
+from prm_tasks import Kind
+from prm_verifiers import Status
+
+
+def dpo(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]:
+    return pair_records(results, selection.pairing)
+
+
+def kto(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]:
+    return kto_records(results)
+
+
+def sft(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]:
+    for candidate in islice(best_first(candidates_of(results)), selection.pairing.max_pairs):
+        yield {"prompt": results[0].messages, "completion": reply(candidate.text), "task_id": results[0].task.id}
+
+
+def ranked(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]:
+    """Passes by soft score, then failures by the share of tests passed. Equal ranks are ties."""
+    candidates = candidates_of(results)
+    soft = best_first(candidates)
+    standing = {c: (c.passed, soft.get(c, 0.0), pass_fraction(c)) for c in candidates}
+    levels = sorted(set(standing.values()), reverse=True)
+    if len(levels) < 2:
+        selection.left_out["tasks whose responses all tie"] += 1
+        return
+    responses = [
+        {
+            "text": candidate.text,
+            "rank": levels.index(level) + 1,
+            "score": float(candidate.passed),
+            "soft_score": level[1],
+            "status": str(candidate.verdict.status),
+        }
+        for candidate, level in sorted(standing.items(), key=lambda item: item[1], reverse=True)
+    ]
+    yield {"prompt": results[0].messages, "responses": responses, "task_id": results[0].task.id}
+
+
+def debug(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]:
+    """A failure and what running it really showed, answered by the passing sibling that is most like it."""
+    candidates = candidates_of(results) if results[0].task.kind is not Kind.MATH else []
+    passing = list(best_first(candidates))
+    failing = [c for c in candidates if passing and not c.passed and c.verdict.status is not Status.NO_ANSWER]
+    for failure in sorted(failing, key=lambda c: (not _stderr(c), -pass_fraction(c)))[: selection.pairing.max_pairs]:
+        shown = _stderr(failure) or failure.verdict.detail
+        complaint = {"role": "user", "content": f"That fails:\n\n```\n{shown}\n```\n\nFix it."}
+        fix = max(passing, key=lambda candidate: _likeness(candidate, failure))
+        yield {
+            "prompt": [*results[0].messages, *reply(failure.text), complaint],
+            "completion": reply(fix.text),
+            "task_id": results[0].task.id,
+        }
+
+
+def llamafactory_pairs(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]:
+    for pair in dpo(results, selection):
+        yield {"messages": pair["prompt"], "chosen": pair["chosen"][0], "rejected": pair["rejected"][0]}
+
+
+def llamafactory_kto(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]:
+    return ({"messages": row["prompt"] + row["completion"], "label": row["label"]} for row in kto(results, selection))
+
+
+def llamafactory_sft(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]:
+    return ({"messages": row["prompt"] + row["completion"]} for row in sft(results, selection))
+
+
+def _stderr(candidate: Candidate) -> str:
+    return candidate.verdict.execution.stderr.strip() if candidate.verdict.execution else ""
+
+
+def _likeness(one: Candidate, other: Candidate) -> float:
+    own, theirs = (set((candidate.verdict.answer or candidate.text).split()) for candidate in (one, other))
+    return len(own & theirs) / max(len(own | theirs), 1)

@@ -1,0 +1,1 @@
+"""Turns a task's judged responses into pairs, KTO labels and rankings. No I/O."""

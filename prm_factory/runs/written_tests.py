@@ -1,0 +1,87 @@
+"""Has the model write asserts for a code task that has none, and keeps those that hold up."""
+
+import ast
+import asyncio
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from prm_factory.runs.generator import Generator
+from prm_factory.runs.settings import Settings
+from prm_factory.runs.store import Store
+from prm_factory.runs.valuer import prompt_prefix
+from prm_factory.valuation.prefixes import Prefix
+from prm_tasks import CodeSpec, Task
+from prm_verifiers import Status, Verdict, Verifier
+
+_ATTEMPTS = 4
+_NOT_ROLLOUTS = 1 << 30  # the first sample's number: beyond any k, so that these are not counted as rollouts
+_MOST_TRIED, _MOST_KEPT, _FEWEST_KEPT = 24, 10, 2
+_VOTERS, _FEWEST_AGREEING = 8, 3
+_LONGEST_LINE = 400
+_RAN = (Status.PASSED, Status.WRONG_ANSWER, Status.RUNTIME_ERROR, Status.TIMEOUT)
+_REQUEST = (
+    "{problem}\n\nDo not solve this. Write 5 to 10 tests for `{name}`, one on each line, in the form "
+    "`assert {name}(...) == ...`. Give them in one ```python block."
+)
+
+
+class NoTests(Exception):
+    """No usable tests could be written. The task is skipped."""
+
+
+def with_tests(task: Task, tests: Sequence[str] | None) -> Task:
+    if not tests or not isinstance(task.spec, CodeSpec):
+        return task
+    return replace(task, spec=replace(task.spec, tests=tuple(tests)))
+
+
+async def write_tests(
+    task: Task, root: Prefix, settings: Settings, generator: Generator, store: Store, verifier: Verifier
+) -> list[str]:
+    """`root` is the prompt for solutions, whose samples vote where there is no reference."""
+    assert isinstance(task.spec, CodeSpec)
+    if not (name := task.spec.entry_point).isidentifier():
+        raise NoTests("the task has no tests, and no `entry_point` to write some for")
+    request = [{"role": "user", "content": _REQUEST.format(problem=task.problem.strip(), name=name)}]
+    prefix = await generator.fill(prompt_prefix(request, settings, generator), _ATTEMPTS, first=_NOT_ROLLOUTS)
+    written = asserts_in((sample.text for sample in store.generations(prefix, _ATTEMPTS, _NOT_ROLLOUTS)), name)
+    voters = list(task.spec.references[:1]) or task.given_texts
+    needed = 1 if task.spec.references else _FEWEST_AGREEING
+    if not voters and written:
+        samples = store.generations(await generator.fill(root, _VOTERS, keep_tokens=True), _VOTERS)
+        voters = [sample.text for sample in samples if sample.finished]
+
+    def holds_up(test: str) -> bool:
+        alone = with_tests(task, [test])
+
+        def verdict(response: str) -> Verdict:
+            if (found := verifier.verify(alone, response)).status is Status.SANDBOX_ERROR:
+                raise NoTests(f"the sandbox failed while tests were being tried: {found.detail}")
+            return found
+
+        if verdict(f"def {name}(*arguments, **named):\n    pass").passed is not False:
+            return False
+        votes = [found.passed for found in map(verdict, voters[:_VOTERS]) if found.status in _RAN]
+        return votes.count(True) >= max(needed, len(votes) // 2 + 1)
+
+    held = await asyncio.gather(*(asyncio.to_thread(holds_up, test) for test in written))
+    kept = [test for test, holds in zip(written, held, strict=True) if holds][:_MOST_KEPT]
+    if len(kept) < _FEWEST_KEPT:
+        raise NoTests(f"the task has no tests, and only {len(kept)} of the {len(written)} that the model wrote hold up")
+    return kept
+
+
+def asserts_in(texts: Iterable[str], name: str) -> list[str]:
+    """The distinct one-line asserts that call the function."""
+    from prm_verifiers.code.syntax import parsed
+
+    found: dict[str, None] = {}
+    for line in (line.strip() for text in texts for line in text.splitlines()):
+        if line.startswith("assert") and len(line) < _LONGEST_LINE and (tree := parsed(line)) and len(tree.body) == 1:
+            calls = [
+                node for node in ast.walk(tree) if isinstance(node, ast.Call) and getattr(node.func, "id", "") == name
+            ]
+            # A test that calls it twice may only compare it with itself.
+            if isinstance(statement := tree.body[0], ast.Assert) and len(calls) == 1:
+                found[ast.unparse(ast.Assert(statement.test))] = None
+    return list(found)[:_MOST_TRIED]

@@ -1,0 +1,34 @@
+"""The database and the gold query of a SQL task."""
+
+import re
+from dataclasses import dataclass
+
+from prm_tasks.fields import Fields
+
+_GOLD_FIELDS = ("query", "sql", "gold_sql")
+_QUERY = re.compile(r"\s*\(*\s*(?:select|with)\b", re.IGNORECASE)
+_TABLE = re.compile(r"\bcreate\s+(?:\w+\s+)?table\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class SqlSpec:
+    gold: str = ""  # without one, only syntax and names are checked
+    db_id: str = ""
+    schema: str = ""  # a script that creates and fills the tables, in place of `db_id`
+    dialect: str = "sqlite"
+    evidence: str = ""  # BIRD's hint
+
+
+def is_sql(fields: Fields) -> bool:
+    golds = (fields.get(name) for name in _GOLD_FIELDS)
+    schema = fields.get("schema")
+    has_tables = isinstance(schema, str) and _TABLE.search(schema) is not None
+    return fields.has("db_id") or has_tables or any(isinstance(gold, str) and _QUERY.match(gold) for gold in golds)
+
+
+def read_sql(fields: Fields) -> SqlSpec:
+    # Spider's `sql` is a parse tree, beside the text in `query`.
+    gold = fields.text(*(name for name in _GOLD_FIELDS if not isinstance(fields.get(name), dict)))
+    _, db_id = fields.take("db_id")
+    dialect = fields.text("dialect").strip().lower().replace("postgresql", "postgres") or "sqlite"
+    return SqlSpec(gold.strip(), str(db_id or "").strip(), fields.text("schema"), dialect, fields.text("evidence"))
