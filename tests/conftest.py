@@ -1,9 +1,14 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 from prm_sandbox import open_sandbox
 from prm_verifiers import Verifier
+from runs_support import Run
 from support import MODEL, WALLS, ScriptedServer, working
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -37,3 +42,8 @@ def sandbox(wall):
 def verifier():
     with Verifier(working(WALLS["local"])) as opened:
         yield opened
+
+
+@pytest.fixture
+def run(tmp_path, server):
+    return Run(tmp_path, server.url)

@@ -17,6 +17,7 @@ class SandboxUnavailable(SandboxError):
 class Sandbox(ABC):
     description: str
     workers: int  # how many jobs in flight keep it busy
+    folder: str | None = None  # where runs find the options' folder
 
     @abstractmethod
     def run(self, job: Job) -> Result:

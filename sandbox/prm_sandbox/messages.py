@@ -17,10 +17,10 @@ MARSHAL_VERSION = 4  # the runner may be another version of Python
 # Each of these is imported once in the runner, when a job first names it. Others would slow every fork for little.
 _WARMED = re.compile(
     r"\b(?:array|asyncio|bisect|cmath|copy|dataclasses|datetime|decimal|fractions|heapq|math|numpy|queue|"
-    r"random|sqlite3|statistics|string|threading|traceback|unittest)\b"
+    r"random|sqlite3|statistics|string|threading|traceback|unittest|prm_sandbox\.runner\.sql\.comparison)\b"
 )
 _WARMED_FOR_TESTS = re.compile(r"\b(?:asyncio|dataclasses|numpy|unittest)\b")  # the tester keeps the light ones itself
-_IMPORT = re.compile(r"import.*|from \w+")
+_IMPORT = re.compile(r"import.*|from [\w.]+")
 _OUT_OF_MEMORY = re.compile(r"^[\w.]*MemoryError\b.*\n?\Z", re.MULTILINE)
 
 

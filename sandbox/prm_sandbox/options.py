@@ -14,7 +14,7 @@ class SandboxOptions:
     image: str = "prm-sandbox"  # gvisor and docker
     packages: tuple[str, ...] = ()  # local: installed packages that runs may import, beside numpy
     namespaces: bool = True  # local: use them where the kernel allows
-    folder: str | None = None  # a host folder, by its real path, that every run may read at the same path
+    folder: str | None = None  # a host folder, by its real path, that every run may read
 
     @property
     def is_remote(self) -> bool:

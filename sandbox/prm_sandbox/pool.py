@@ -21,7 +21,7 @@ class Pool(Sandbox):
     _idle: list[Worker]
 
     def __init__(self, wall: Wall, workers: int) -> None:
-        self.workers, self._wall = workers, wall
+        self.workers, self._wall, self.folder = workers, wall, wall.folder
         self._closed = False
         self._begin()
         _pools.add(self)

@@ -7,8 +7,8 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from importlib.resources import files
 from io import BufferedReader
+from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
@@ -26,9 +26,13 @@ _workers: WeakSet["Worker"] = WeakSet()
 
 @cache
 def _sources() -> dict[str, str]:
-    modules = (file for file in files("prm_sandbox.runner").iterdir() if file.name.endswith(".py"))
-    named = {f"prm_sandbox.runner.{file.name[:-3]}": file.read_text("utf-8") for file in modules}
-    return {"prm_sandbox": "", "prm_sandbox.runner": "", **named}
+    root = Path(__file__).parent
+    names = {
+        file: ".".join(file.relative_to(root.parent).with_suffix("").parts) for file in root.glob("runner/**/*.py")
+    }
+    return {"prm_sandbox": ""} | {
+        name.removesuffix(".__init__"): file.read_text("utf-8") for file, name in names.items()
+    }
 
 
 def runner_arguments() -> list[str]:

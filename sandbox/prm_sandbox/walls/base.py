@@ -13,7 +13,7 @@ _MOST_FILES = 4096
 
 class Wall(ABC):
     def __init__(self, options: SandboxOptions) -> None:
-        self.options = options
+        self.options, self.folder = options, options.folder
         self.scratch_mount = f"size={options.scratch_mb}m,nr_inodes={_MOST_FILES},mode=1777"
 
     @abstractmethod

@@ -22,7 +22,7 @@ from prm_sandbox.worker import RUNNER_ENVIRONMENT, Worker, runner_arguments
 LABEL = "prm-sandbox.owner"  # its value is the owner's process id
 _DEFAULT_SOCKET = "/var/run/docker.sock"
 _NOBODY = "65534:65534"
-_SCRATCH = "/tmp"
+_SCRATCH, _FOLDER = "/tmp", "/data"
 _SEALED = "ro,size=4k,mode=555"
 _MOST_PIDS = 2048  # under gVisor these are the host's threads, of which a run's thread takes several
 _ABANDONED_SECONDS = 60
@@ -32,6 +32,7 @@ _FRAME = struct.Struct(">4xI")
 class ContainerWall(Wall):
     def __init__(self, options: SandboxOptions) -> None:
         super().__init__(options)
+        self.folder = options.folder and _FOLDER
         self._gvisor = options.wall == "gvisor"
         host = os.environ.get("DOCKER_HOST") or f"unix://{_DEFAULT_SOCKET}"
         if not host.startswith("unix://"):
@@ -102,7 +103,7 @@ class ContainerWall(Wall):
             "ipc_mode": "none",
             "read_only": True,
             "tmpfs": {_SCRATCH: self.scratch_mount, "/dev/shm": _SEALED, "/dev/mqueue": _SEALED},
-            "mounts": [{"Type": "bind", "Source": folder, "Target": folder, "ReadOnly": True}] if folder else None,
+            "mounts": [{"Type": "bind", "Source": folder, "Target": _FOLDER, "ReadOnly": True}] if folder else None,
             "cap_drop": ["ALL"],
             "security_opt": ["no-new-privileges", *profile],
             "mem_limit": memory,

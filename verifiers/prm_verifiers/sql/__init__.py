@@ -2,8 +2,7 @@
 
 import json
 from dataclasses import replace
-from functools import cache, partial
-from importlib.resources import files
+from functools import partial
 
 from prm_sandbox import Ending, Job
 from prm_sandbox.jobs import MOST
@@ -19,7 +18,7 @@ __all__ = ["fault", "normal_form", "prepare", "request"]
 _LANGUAGES = ("sql", "sqlite", "sqlite3", "mysql", "postgres", "postgresql", "pgsql", "psql", "tsql", "duckdb")
 _GOLD_SECONDS = 30  # as BIRD allows any query
 _STEPS_PER_SECOND = 50_000_000  # SQLite's own count of its work, which load cannot change
-_INSIDE = ("rows", "generation", "execution")
+_PROGRAM = "from prm_sandbox.runner.sql.comparison import main\nmain()"
 
 
 def prepare(spec: SqlSpec, response: str, context: Context) -> Prepared:
@@ -71,17 +70,18 @@ def _find_query(response: str) -> str | None:
 def _run(gold: Query, query: Query, database: Database, context: Context) -> Verdict:
     limits, rules = context.limits, context.sql_rules
     seconds = max(limits.cpu_seconds, _GOLD_SECONDS if rules == "bird" else 0)
+    sandbox = context.sandbox(database.folder)
     order = {
         "gold": gold.description(keep_distinct=rules != "spider"),
-        "query": query.description(keep_distinct=rules != "spider"),
+        "query": (gold if query.form == gold.form else query).description(keep_distinct=rules != "spider"),
         "rules": rules,
         "steps": seconds * _STEPS_PER_SECOND,
-        "path": database.path,
+        "path": f"{sandbox.folder}/{database.path}" if sandbox.folder else database.path,
         "script": database.script,
     }
     backstop = replace(limits, cpu_seconds=min(_GOLD_SECONDS + 5 * seconds, MOST["cpu_seconds"]))
-    job = Job(_program(), json.dumps(order), backstop, database.files)
-    result = context.sandbox(database.folder).run(job)
+    job = Job(_PROGRAM, json.dumps(order), backstop, database.files)
+    result = sandbox.run(job)
     # Each line is what holds if the run gets no further.
     said = json.loads(result.stdout.rstrip().rpartition("\n")[2] or '{"status": "sandbox_error", "detail": ""}')
     status, detail = Status(said["status"] or _stopped(result.ending)), said["detail"]
@@ -97,11 +97,3 @@ def _run(gold: Query, query: Query, database: Database, context: Context) -> Ver
 
 def _stopped(ending: Ending) -> str:
     return Status.RUNTIME_ERROR if ending is Ending.EXITED else ending
-
-
-@cache
-def _program() -> str:
-    """The modules that run in the sandbox, as one script."""
-    sources = (files(__name__).joinpath("inside", f"{name}.py").read_text("utf-8") for name in _INSIDE)
-    lines = (line for source in sources for line in source.splitlines() if not line.startswith("from prm_verifiers"))
-    return "\n".join(lines) + "\nmain()\n"

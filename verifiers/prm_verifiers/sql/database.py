@@ -29,7 +29,7 @@ class Database:
     script: str = ""
     path: str = ""
     files: dict[str, bytes] = field(default_factory=dict)
-    folder: str | None = None  # that the sandbox must be able to read
+    folder: str | None = None  # the host folder that `path` is in, if the file is not sent
 
 
 def database_for(spec: SqlSpec, databases: str | None) -> Database | None:
@@ -56,7 +56,8 @@ def _from_file(databases: str, db_id: str) -> Database:
             tables = {table: [name for [name] in db.execute(columns, [table])] for table in definitions}
         definition = ";\n".join(definitions.values()) + ";"
         if size > _LARGEST_SENT:
-            return Database(tables, definition, path=str(path.resolve()), folder=str(path.resolve().parents[1]))
+            real = path.resolve()
+            return Database(tables, definition, path=f"{real.parent.name}/{real.name}", folder=str(real.parents[1]))
         return Database(tables, definition, path=_SENT_AS, files={_SENT_AS: path.read_bytes()})
     except (OSError, sqlite3.Error) as error:
         raise BadDatabase(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None

@@ -3,8 +3,8 @@
 import logging
 import sqlite3
 from contextlib import closing, suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any
 
 import sqlglot
@@ -13,8 +13,8 @@ from sqlglot.errors import OptimizeError, SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.optimizer.qualify import qualify
 
+from prm_sandbox.runner.sql.rows import TIE_BREAK
 from prm_tasks import SqlSpec
-from prm_verifiers.sql.inside.rows import TIE_BREAK
 from prm_verifiers.verdict import Status
 
 _LONGEST_QUERY = 100_000
@@ -31,15 +31,24 @@ class Refused(Exception):
         self.status = status
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Query:
     text: str
     dialect: str
     tree: Any  # None for valid SQLite that sqlglot cannot read
+    _descriptions: dict[bool, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def is_translated(self) -> bool:
         return self.dialect != "sqlite"
+
+    @cached_property
+    def form(self) -> tuple[str, ...]:
+        """Equal for two queries that differ in spacing, comments and letter case outside quotes."""
+        if self.tree is None:
+            return (self.text,)
+        words = (self.text[token.start : token.end + 1] for token in sqlglot.tokenize(self.text, self.dialect))
+        return tuple(word if word[-1] in "'\"$" else word.lower() for word in words if word != ";")
 
     def check_names(self, tables: dict[str, list[str]]) -> None:
         if not tables or self.tree is None:
@@ -72,6 +81,11 @@ class Query:
 
     def description(self, keep_distinct: bool) -> dict[str, Any]:
         """All that the program in the sandbox needs, since sqlglot is not there."""
+        if keep_distinct not in self._descriptions:
+            self._descriptions[keep_distinct] = self._describe(keep_distinct)
+        return self._descriptions[keep_distinct]
+
+    def _describe(self, keep_distinct: bool) -> dict[str, Any]:
         if self.tree is None:
             return {"sql": self.text, "ordered": False, "tied": None, "unlimited": None, "constants": [], "joins": []}
         tree, sql = self.tree, self.text
@@ -86,8 +100,7 @@ class Query:
         return {
             "sql": tree.sql("sqlite") if self.is_translated else sql,
             "ordered": bool(tree.args.get("order")),
-            "tied": _with_tie_breaks(tree, limited=True) if sorts else None,
-            "unlimited": _with_tie_breaks(tree, limited=False) if sorts else None,
+            **(_with_tie_breaks(tree) if sorts else {"tied": None, "unlimited": None}),
             "constants": _constants(tree),
             "joins": _joins(tree),
         }
@@ -150,18 +163,18 @@ def _quoted_texts(tree: Any, columns: set[str]) -> list[Any]:
     ]
 
 
-def _with_tie_breaks(tree: Any, limited: bool) -> str:
-    """The query with a place, after each order that matters, for further keys that settle its ties."""
+def _with_tie_breaks(tree: Any) -> dict[str, str]:
+    """The query with a place, after each order that matters, for keys that settle its ties; also unlimited."""
     tree = tree.copy()
     for query in tree.find_all(exp.Select, exp.SetOperation):
         if query is tree or query.args.get("limit"):
             width = "all" if query is tree else "1" if query.is_star else str(len(query.selects))
             earlier = query.args["order"].expressions if query.args.get("order") else []
             query.set("order", exp.Order(expressions=[*earlier, exp.var(f"{TIE_BREAK}{width}")]))
-    if not limited:
-        tree.set("limit", None)
-        tree.set("offset", None)
-    return str(tree.sql("sqlite"))
+    tied = tree.sql("sqlite")
+    tree.set("limit", None)
+    tree.set("offset", None)
+    return {"tied": tied, "unlimited": tree.sql("sqlite", copy=False)}
 
 
 def _table_of(column: Any) -> str:

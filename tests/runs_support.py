@@ -2,8 +2,6 @@ import json
 import subprocess
 import sys
 
-import pytest
-
 from prm_factory.cli import main
 from support import MODEL, read_jsonl, write_jsonl
 
@@ -19,7 +17,7 @@ class Run:
         write_jsonl(self.tasks, rows)
 
     def arguments(self, *flags):
-        fixed = ["--tasks", self.tasks, "--out", self.out, "--model", MODEL, "--engine", self.url]
+        fixed = ["--tasks", self.tasks, "--out", self.out, "--model", MODEL, "--engine", self.url, "--sandbox", "local"]
         return ["rollout", *map(str, [*fixed, *flags])]
 
     def __call__(self, *flags):
@@ -33,11 +31,9 @@ class Run:
     def records(self):
         return read_jsonl(self.out / "prm.jsonl")
 
+    def rows(self, name):
+        return read_jsonl(self.out / f"{name}.jsonl")
+
     @property
     def summary(self):
         return json.loads((self.out / "summary.json").read_text())
-
-
-@pytest.fixture
-def run(tmp_path, server):
-    return Run(tmp_path, server.url)

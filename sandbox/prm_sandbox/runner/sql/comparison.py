@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-from prm_verifiers.sql.inside.generation import Generator
-from prm_verifiers.sql.inside.rows import TIE_BREAK, Rows, matches, tie_groups
+from prm_sandbox.runner.sql.generation import Generator
+from prm_sandbox.runner.sql.rows import TIE_BREAK, Rows, matches, tie_groups
 
 _GENERATED = 12
 _STEP = 1000
