@@ -118,7 +118,13 @@ def test_trl_trains_on_the_export_untouched(stored, tmp_path, name):
     import trl
 
     exported([stored], out := tmp_path / "out", "--format", name)
-    steps = {"max_length": 96, "max_steps": 3, "per_device_train_batch_size": 2, "learning_rate": 1e-5, "logging_steps": 1}
+    steps = {
+        "max_length": 96,
+        "max_steps": 3,
+        "per_device_train_batch_size": 2,
+        "learning_rate": 1e-5,
+        "logging_steps": 1,
+    }
     plain = {"use_cpu": True, "bf16": False, "report_to": [], "save_strategy": "no", "gradient_checkpointing": False}
     config = getattr(trl, f"{name.upper()}Config")(str(tmp_path / "model"), **steps, **plain)
     rows = datasets.load_dataset(str(out), cache_dir=str(tmp_path))["train"]

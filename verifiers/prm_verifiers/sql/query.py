@@ -20,6 +20,7 @@ from prm_verifiers.verdict import Status
 _LONGEST_QUERY = 100_000
 _WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into, exp.Create, exp.Drop, exp.Lock)
 _SYNTAX_ERRORS = ("syntax error", "incomplete input", "unrecognized token")
+_DATE_PARTS = {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M"}
 _UNREADABLE = (SqlglotError, RecursionError, ValueError)
 
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())  # else it warns on stderr of each odd query
@@ -69,6 +70,12 @@ class Query:
             known = {table: [*columns, "rowid"] for table, columns in known.items()}
             for column in _quoted_texts(tree, {name for columns in known.values() for name in columns}):
                 column.replace(exp.Literal.string(column.name))
+        # `qualify` does not look into every clause.
+        named = {name.name for node in tree.find_all(exp.Alias, exp.TableAlias) for name in _names_given_by(node)}
+        named |= {column for table in used for column in known[table.name]}
+        for column in tree.find_all(exp.Column) if all(table.name for table in tree.find_all(exp.Table)) else ():
+            if not column.is_star and column.name not in named:
+                raise Refused(Status.UNKNOWN_NAME, f"no such column: {column.name}")
         try:
             schema: dict[str, object] = {
                 table: dict.fromkeys(columns, "text") for table, columns in known.items() if columns
@@ -96,6 +103,7 @@ class Query:
                 if token.token_type is not sqlglot.TokenType.DISTINCT
             )
             tree = sqlglot.parse_one(sql, self.dialect)
+        tree = tree.transform(_in_sqlite_terms) if self.is_translated else tree
         sorts = any(tree.find_all(exp.Order, exp.Limit))
         return {
             "sql": tree.sql("sqlite") if self.is_translated else sql,
@@ -150,6 +158,21 @@ def _check_sqlite_syntax(text: str) -> None:
         except (sqlite3.Error, ValueError) as error:
             if any(sign in str(error) for sign in _SYNTAX_ERRORS) or "null character" in str(error):
                 raise Refused(Status.SYNTAX_ERROR, str(error)[:300]) from None
+
+
+def _names_given_by(alias: Any) -> list[Any]:
+    return [alias.args["alias"]] if isinstance(alias, exp.Alias) else [*alias.columns, *filter(None, [alias.this])]
+
+
+def _in_sqlite_terms(node: Any) -> Any:
+    """sqlglot leaves these as they are, and SQLite has none of them."""
+    part = node.name.lower() if isinstance(node, exp.Extract) else node.key
+    if isinstance(node, exp.Extract | exp.Year | exp.Month | exp.Day) and part in _DATE_PARTS:
+        date = node.expression if isinstance(node, exp.Extract) else node.this
+        return exp.cast(
+            exp.Anonymous(this="strftime", expressions=[exp.Literal.string(_DATE_PARTS[part]), date]), "int"
+        )
+    return node
 
 
 def _quoted_texts(tree: Any, columns: set[str]) -> list[Any]:

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from prm_sandbox.runner.sql.generation import Generator
 from prm_sandbox.runner.sql.rows import TIE_BREAK, Rows, matches, tie_groups
 
-_GENERATED = 12
+_GENERATED = 16
 _STEP = 1000
 _TIMES_THE_GOLD = 10
 _STEPS_WHEN_GENERATED = 2_000_000
@@ -116,9 +116,12 @@ def _differ_on(reader: _Reader, gold: dict[str, Any], query: dict[str, Any], wid
         wanted, got = reader.rows(gold["sql"]), reader.rows(query["sql"])
         if matches(wanted, got, gold["ordered"], lambda: _ties(reader, gold, width)):
             return ""
-        for described in gold, query:
-            if described["tied"] and not matches(*reader.both_ways(described["tied"], width), False):
-                return ""
+        if gold["tied"] and not matches(*reader.both_ways(gold["tied"], width), False):
+            return ""
+        if query["tied"] and any(
+            matches(wanted, way, gold["ordered"]) for way in reader.both_ways(query["tied"], width)
+        ):
+            return ""
         # A column that is neither grouped nor aggregated takes its value from whichever row comes first.
         reader.db.execute("PRAGMA reverse_unordered_selects = ON")
         backwards = reader.rows(gold["sql"])

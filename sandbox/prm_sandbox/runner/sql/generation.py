@@ -1,7 +1,8 @@
 """Makes other databases with the same tables, on which an accidental match comes apart.
 
-They keep what the real one promises or plainly shows: its keys, its links, and which columns have no NULL or no
-repeats. So a query that relies on those things is not failed for it.
+They keep the schema's constraints, and what the real data plainly shows: links that are not declared, names that do
+not repeat, and the form of dates. A schema that never says NOT NULL is taken to have left that unsaid, so there the
+data also decides which columns hold NULL or further values. A query that relies on such things is not failed for it.
 """
 
 import re
@@ -15,7 +16,8 @@ from typing import Any
 _SAMPLE = 40
 _ROWS_THAT_SHOW_UNIQUENESS = 6
 _DISTINCT_LIKE_A_NAME = 0.8
-_SIZES = (4, 7, 10, 14)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_SIZES = (3, 6, 10, 18)
 
 
 def _quoted(name: str) -> str:
@@ -28,12 +30,12 @@ class _Column:
         self.seen = list(dict.fromkeys(value for value in values if value is not None))
         self.is_numeric = bool(re.search("int|real|floa|doub|num|dec|bool", kind.lower()))
         self.may_be_null = None in values
-        self.is_key = False
+        self.is_key = self.is_required = self.is_open = False
+        is_text = any(isinstance(value, str) for value in self.seen)
+        self.is_dated = is_text and all(_DATE.match(str(value)) for value in self.seen)
         # People take a name to stand for one thing, even where two happen to share it.
-        least = (
-            _DISTINCT_LIKE_A_NAME * len(values) if any(isinstance(value, str) for value in self.seen) else len(values)
-        )
-        self.is_unique = len(values) >= _ROWS_THAT_SHOW_UNIQUENESS and len(self.seen) >= least
+        is_varied = len(values) >= _ROWS_THAT_SHOW_UNIQUENESS and len(self.seen) >= _DISTINCT_LIKE_A_NAME * len(values)
+        self.is_unique = is_text and is_varied and not self.is_dated
         self.has_repeats = len(self.seen) < len(values) - values.count(None)
         self.constants: list[Any] = []
         self.parent: _Column | None = None
@@ -44,6 +46,9 @@ class _Column:
             self.may_be_null |= is_gold
         elif not isinstance(value, str):
             self.constants += [value, value, value - 1, value + 1]
+        elif self.is_dated:
+            start = value.partition("%")[0]
+            self.constants += filter(_DATE.match, [start + str(date)[len(start) :] for date in self.seen[:3]])
         elif is_pattern:
             self.constants += [value.replace("%", filler).replace("_", "x") for filler in ("", "x")]
         # Another spelling of a known value, as under LOWER(), is not a value that the data could hold.
@@ -63,10 +68,12 @@ class _Column:
             pool = chance.sample(pool, (2 * len(pool) + 2) // 3) + [value for value in self.constants if value in pool]
         else:
             pool = chance.sample(self.seen, min(len(self.seen), count if self.is_unique else count // 2 + 1))
+            pool += [f"{int(date[:4]) - 1:04}{date[4:]}" for date in pool[:2]] if self.is_dated else []
             pool += self.constants * max(1, len(pool) // max(len(self.constants), 1))
             numeric = self.is_numeric or any(isinstance(value, int | float) for value in self.seen[:1])
             spare = range(101, 101 + count) if self.is_unique else range(1, 5) if not self.seen else ()
             pool += [n if numeric else f"{self.name} {n}" for n in spare][: count - len(set(pool))]
+            pool += [f"other {self.name}"] if self.is_open and not (numeric or self.is_dated) else []
         if self.is_unique:
             chance.shuffle(pool)
             return chance.sample(values := list(dict.fromkeys(pool))[:count], len(values))
@@ -95,6 +102,9 @@ class Generator:
                 for pair in product(self._find(table, name), self._find(other_table, other_name)):
                     _link_if_plain(*pair, None if source is gold else real)
         everything = [column for columns in self._tables.values() for column in columns]
+        if any(re.search(r"(?i)\bnot\s+null", definition) for definition in self._definitions):
+            for column in everything:
+                column.may_be_null, column.is_open = not column.is_required, True
         for key in everything:
             for column in everything if key.is_key else ():
                 if column.name.lower() == key.name.lower() != "id" and not column.is_key:
@@ -151,7 +161,8 @@ class Generator:
         columns = [
             _Column(table, row[1], row[2], [values[place] for values in rows]) for place, row in enumerate(described)
         ]
-        for column in columns:
+        for column, row in zip(columns, described, strict=True):
+            column.is_required = bool(row[3] or row[5])
             column.is_key = [column.name] == keys[0]
             column.is_unique |= [column.name] in keys
         return columns
