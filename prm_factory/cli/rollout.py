@@ -30,6 +30,7 @@ def run(args: Namespace) -> None:
     tasks = islice(read_tasks(args.tasks, subset=args.subset, split=args.split), args.limit)
     first = next(tasks)  # a source that cannot be read leaves no folder behind
     with open_store(folder, create=True) as store:
+        settings = config_from(args, store.settings.checking_only())
         task_count = store.begin(settings, chain([first], tasks))
         try:
             with verifier_for(settings, args) as verifier, RunDisplay() as display:

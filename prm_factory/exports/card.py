@@ -32,6 +32,8 @@ def data_card(
     ]
     if selection.left_out:
         parts.append(_table("left out", "count", selection.left_out))
+    if selection.pending:
+        parts.append(f"{len(selection.pending):,} tasks were labelled under earlier settings of their run, or in part.")
     if balance.desirable + balance.undesirable:
         parts += ["The training split's balance, and the weights for TRL's `KTOConfig`:", _block(balance.as_record())]
     parts += ["## Export settings", _block(asdict(selection.options) | asdict(selection.pairing))]

@@ -4,7 +4,6 @@ import json
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import astuple
 from hashlib import blake2b
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from prm_factory.preferences.kto import KtoBalance
 from prm_factory.preferences.options import Pairing
 from prm_factory.runs.preference_records import annotator_of
 from prm_factory.runs.records import Record
-from prm_factory.runs.results import TaskResult, result_of
+from prm_factory.runs.results import TaskResult, merged
 from prm_factory.runs.store import Store
 
 _Rows = Callable[[Sequence[TaskResult], Selection], Iterator[Record]]
@@ -62,8 +61,9 @@ def export(stores: Sequence[Store], out: Path, options: ExportOptions, pairing: 
                 for start in TABLES[options.format]
                 for split in _SPLITS
             }
-            for results in _merged(stores):
+            for results in merged(stores):
                 annotators.add(annotator_of(results))
+                selection.pending.update(result.task.id for result in results if result.solutions and not result.done)
                 split = _SPLITS[_position_of(results[0].task.problem) < options.test_share]
                 for start, rows in TABLES[options.format].items():
                     for row in rows(results, selection):
@@ -90,21 +90,6 @@ def _claim(out: Path) -> None:
     if present and not (CARD in present and TITLE.encode() in (out / CARD).read_bytes()):
         raise UsageError(f"{out / present[0]} is not from an export, and would be replaced; use another --out")
     out.mkdir(parents=True, exist_ok=True)
-
-
-def _merged(stores: Sequence[Store]) -> Iterator[list[TaskResult]]:
-    """Rows with the same problem and the same check are one task, whatever their ids."""
-    settings = [store.settings for store in stores]
-    places: dict[bytes, list[tuple[int, int]]] = {}
-    for number, store in enumerate(stores):
-        for position, task, _, skipped, *_ in store.tasks():
-            if not skipped:
-                identity = task.problem, task.messages, task.answer or task.solution, task.spec and astuple(task.spec)
-                places.setdefault(blake2b(ascii(identity).encode(), digest_size=16).digest(), []).append(
-                    (number, position)
-                )
-    for found in places.values():
-        yield [result_of(stores[n], stores[n].task(position), settings[n]) for n, position in found]
 
 
 def _position_of(problem: str) -> float:

@@ -6,7 +6,7 @@ from itertools import islice
 from prm_factory.exports.table import Selection
 from prm_factory.preferences.candidate import Candidate
 from prm_factory.preferences.pairs import best_first, pass_fraction
-from prm_factory.runs.preference_records import candidates_of, kto_records, pair_records, reply
+from prm_factory.runs.preference_records import candidates_of, kto_records, origin_of, pair_records, reply
 from prm_factory.runs.records import Record
 from prm_factory.runs.results import TaskResult
 from prm_tasks import Kind
@@ -23,7 +23,7 @@ def kto(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]
 
 def sft(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]:
     for candidate in islice(best_first(candidates_of(results)), selection.pairing.max_pairs):
-        yield {"prompt": results[0].messages, "completion": reply(candidate.text), "task_id": results[0].task.id}
+        yield {"prompt": results[0].messages, "completion": reply(candidate.text), **origin_of(results)}
 
 
 def ranked(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]:
@@ -45,7 +45,7 @@ def ranked(results: Sequence[TaskResult], selection: Selection) -> Iterator[Reco
         }
         for candidate, level in sorted(standing.items(), key=lambda item: item[1], reverse=True)
     ]
-    yield {"prompt": results[0].messages, "responses": responses, "task_id": results[0].task.id}
+    yield {"prompt": results[0].messages, "responses": responses, **origin_of(results)}
 
 
 def debug(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]:
@@ -60,7 +60,7 @@ def debug(results: Sequence[TaskResult], selection: Selection) -> Iterator[Recor
         yield {
             "prompt": [*results[0].messages, *reply(failure.text), complaint],
             "completion": reply(fix.text),
-            "task_id": results[0].task.id,
+            **origin_of(results),
         }
 
 

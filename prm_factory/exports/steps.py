@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from prm_factory.exports.table import Selection
+from prm_factory.runs.preference_records import origin_of
 from prm_factory.runs.records import Record, prm_records
 from prm_factory.runs.results import TaskResult
 from prm_factory.valuation.labels import Label
@@ -17,6 +18,7 @@ def stepwise(results: Sequence[TaskResult], selection: Selection) -> Iterator[Re
             "prompt": _problem(record),
             "completions": [step["text"] for step in steps],
             "labels": [step["label"] is Label.CORRECT for step in steps],
+            **origin_of(results),
         }
 
 
@@ -63,7 +65,8 @@ def processbench(results: Sequence[TaskResult], selection: Selection) -> Iterato
 
 
 def _labelled(results: Sequence[TaskResult], selection: Selection) -> Iterator[tuple[Record, list[Record]]]:
-    for record in (record for result in results for record in prm_records(result)):
+    records = (record for result in results for record in prm_records(result))
+    for record in {tuple(step["text"] for step in record["steps"]): record for record in records}.values():
         steps = list(takewhile(lambda step: step["label"] is not Label.UNCERTAIN, record["steps"]))
         errors = [number for number, step in enumerate(steps, 1) if step["label"] is Label.INCORRECT]
         if steps:

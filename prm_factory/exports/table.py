@@ -21,6 +21,7 @@ class Selection:
     options: ExportOptions
     pairing: Pairing
     left_out: Counter[str] = field(default_factory=Counter)
+    pending: set[str] = field(default_factory=set)  # tasks that are written, though their run has more to do on them
 
 
 class Table:

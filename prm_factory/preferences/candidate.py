@@ -19,10 +19,14 @@ class Candidate:
 
 
 def distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
-    """One of each form that has a verdict. A form that both passed and failed is flaky, and teaches nothing."""
+    """One of each form that has a verdict, and a pass if it has one. An answer that did both is flaky, and dropped."""
     by_form: dict[str, list[Candidate]] = {}
     for candidate in candidates:
         if candidate.verdict.passed is not None:
             by_form.setdefault(candidate.form, []).append(candidate)
-    steady = (twins for twins in by_form.values() if all(twin.passed == twins[0].passed for twin in twins))
-    return [min(twins, key=lambda twin: sum(twin.verdict.findings or ())) for twins in steady]
+    steady = (twins for twins in by_form.values() if _answers(twins, True).isdisjoint(_answers(twins, False)))
+    return [min(twins, key=lambda twin: (not twin.passed, sum(twin.verdict.findings or ()))) for twins in steady]
+
+
+def _answers(candidates: list[Candidate], passed: bool) -> set[str | None]:
+    return {candidate.verdict.answer for candidate in candidates if candidate.passed is passed}

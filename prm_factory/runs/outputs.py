@@ -13,7 +13,7 @@ from prm_factory.preferences.kto import KtoBalance
 from prm_factory.preferences.options import Pairing
 from prm_factory.runs.preference_records import kto_records, pair_records
 from prm_factory.runs.records import Record, prm_records
-from prm_factory.runs.results import result_of
+from prm_factory.runs.results import merged, result_of
 from prm_factory.runs.store import Store
 from prm_factory.valuation.labels import Label
 
@@ -38,17 +38,18 @@ def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
                 continue
             result = result_of(store, stored, settings)
             tally.update(tasks=bool(result.solutions), pending=not stored.done, written=bool(stored.written_tests))
-            for record in pair_records([result], pairing):
-                write_line(pairs, record)
-                tally["pairs"] += 1
-            for record in kto_records([result]):
-                write_line(kto, record)
-                balance.add(record["label"])
             for record in prm_records(result):
                 write_line(prm, record)
                 tally.update(step["label"] for step in record["steps"])
                 statuses[record["status"]] += 1
                 example = max(example or record, record, key=_interest)
+        for results in merged([store]):
+            for record in pair_records(results, pairing):
+                write_line(pairs, record)
+                tally["pairs"] += 1
+            for record in kto_records(results):
+                write_line(kto, record)
+                balance.add(record["label"])
     tokens, rollouts, cut_off = store.generation_totals(settings.k)
     seconds = store.sampling_seconds
     summary = {

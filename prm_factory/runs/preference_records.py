@@ -1,6 +1,6 @@
 """The rows of pairs.jsonl and kto.jsonl. Each function takes one task's results, from one run or several."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from prm_factory.preferences.candidate import Candidate, distinct
@@ -26,6 +26,10 @@ def annotator_of(results: Sequence[TaskResult]) -> str:
     return "model-written tests" if written else f"{results[0].task.kind} verifier"
 
 
+def origin_of(results: Sequence[TaskResult]) -> Record:
+    return {"task_id": results[0].task.id, "annotator": annotator_of(results)}
+
+
 def pair_records(results: Sequence[TaskResult], pairing: Pairing) -> Iterator[Record]:
     candidates = candidates_of(results)
     pairs = hard_pairs(candidates, pairing)
@@ -33,8 +37,8 @@ def pair_records(results: Sequence[TaskResult], pairing: Pairing) -> Iterator[Re
         pairs += soft_pairs(candidates, pairing)
     if pairing.step_pairs:
         steps = (pair for result in results for pair in _step_pairs(result))
-        pairs += islice({(pair.chosen.text, pair.rejected.text): pair for pair in steps}.values(), pairing.max_pairs)
-    for pair in pairs:
+        pairs += islice(_once(steps), pairing.max_pairs)
+    for pair in _once(pairs):
         yield {
             "prompt": results[0].messages,
             "chosen": reply(pair.chosen.text),
@@ -63,9 +67,12 @@ def kto_records(results: Sequence[TaskResult]) -> Iterator[Record]:
             "prompt": results[0].messages,
             "completion": reply(candidate.text),
             "label": candidate.passed,
-            "task_id": results[0].task.id,
-            "annotator": annotator_of(results),
+            **origin_of(results),
         }
+
+
+def _once(pairs: Iterable[Pair]) -> Iterable[Pair]:
+    return {(pair.chosen.text, pair.rejected.text): pair for pair in pairs}.values()
 
 
 def _step_pairs(result: TaskResult) -> Iterator[Pair]:

@@ -1,14 +1,19 @@
 """All that a run has on one task, read from its store."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, fields
 from functools import cached_property
+from hashlib import blake2b
+from itertools import groupby
+from operator import itemgetter
 
 from prm_factory.preferences.candidate import Candidate
 from prm_factory.runs.prompts import messages_for
 from prm_factory.runs.settings import Settings
 from prm_factory.runs.store import Grades, Solution, Store, StoredTask
-from prm_tasks import Message, Task
+from prm_tasks import Kind, Message, Task
 from prm_verifiers import normal_form
 
 GIVEN = "given"  # the source of a response that came with its task
@@ -21,6 +26,7 @@ class TaskResult:
     task: Task
     messages: list[Message]
     written_tests: list[str] | None
+    done: bool
     solutions: list[Solution]
     grades: Grades
 
@@ -39,9 +45,34 @@ class TaskResult:
 
 
 def result_of(store: Store, stored: StoredTask, settings: Settings) -> TaskResult:
-    messages = stored.messages or messages_for(stored.task, stored.task.problem, settings)
     solutions, grades = store.solutions(stored.position), store.grades(stored.position)
-    return TaskResult(store, settings, stored.task, messages, stored.written_tests, solutions, grades)
+    return TaskResult(
+        store, settings, stored.task, _messages(stored, settings), stored.written_tests, stored.done, solutions, grades
+    )
+
+
+def merged(stores: Sequence[Store]) -> Iterator[list[TaskResult]]:
+    """The results of each task. Rows with the same prompt and the same check are one task, whatever their ids."""
+    settings = [store.settings for store in stores]
+    with closing(sqlite3.connect("")) as places:  # a temporary file, so that memory does not grow with a run
+        places.execute("CREATE TABLE places (identity, store, position)")
+        for number, store in enumerate(stores):
+            found = ((_identity(t, settings[number]), number, t.position) for t in store.tasks() if not t.skipped)
+            places.executemany("INSERT INTO places VALUES (?, ?, ?)", found)
+        query = "SELECT min(rowid) OVER (PARTITION BY identity), store, position FROM places ORDER BY 1, rowid"
+        for _, rows in groupby(places.execute(query), itemgetter(0)):
+            yield [result_of(stores[n], stores[n].task(position), settings[n]) for _, n, position in rows]
+
+
+def _identity(stored: StoredTask, settings: Settings) -> bytes:
+    task = stored.task
+    spec = task.spec and [getattr(task.spec, field.name) for field in fields(task.spec)]
+    check = task.answer or task.solution, spec, stored.written_tests, task.kind is Kind.SQL and settings.sql_rules
+    return blake2b(ascii((_messages(stored, settings), check)).encode(), digest_size=16).digest()
+
+
+def _messages(stored: StoredTask, settings: Settings) -> list[Message]:
+    return stored.messages or messages_for(stored.task, stored.task.problem, settings)
 
 
 def responses_of(store: Store, task: Task, solutions: Sequence[Solution], k: int) -> list[tuple[str, bool | None]]:

@@ -48,6 +48,10 @@ class Settings:
             ]
             raise UsageError(f"this run was sampled with {', '.join(changes)}; keep that, or use another --out")
 
+    def checking_only(self) -> "Settings":
+        """A resumed run keeps these unless they are given, since losing one would cost it its verdicts."""
+        return Settings(**{name: getattr(self, name) for name in _CHECKING})
+
     def values_like(self, stored: "Settings") -> bool:
         return all(
             getattr(self, name) == getattr(stored, name) for name in (*_FIXED, *_GROWING, *_SPLITTING, *_CHECKING)

@@ -11,12 +11,12 @@ from prm_factory.runs.store import Store
 from prm_factory.runs.valuer import prompt_prefix
 from prm_factory.valuation.prefixes import Prefix
 from prm_tasks import CodeSpec, Task
-from prm_verifiers import Status, Verdict, Verifier
+from prm_verifiers import Status, Verdict, Verifier, normal_form
 
 _ATTEMPTS = 4
 _NOT_ROLLOUTS = 1 << 30  # the first sample's number: beyond any k, so that these are not counted as rollouts
 _MOST_TRIED, _MOST_KEPT, _FEWEST_KEPT = 24, 10, 2
-_VOTERS, _FEWEST_AGREEING = 8, 3
+_VOTERS, _FEWEST_AGREEING = 16, 2
 _LONGEST_LINE = 400
 _RAN = (Status.PASSED, Status.WRONG_ANSWER, Status.RUNTIME_ERROR, Status.TIMEOUT)
 _REQUEST = (
@@ -61,7 +61,9 @@ async def write_tests(
 
         if verdict(f"def {name}(*arguments, **named):\n    pass").passed is not False:
             return False
-        votes = [found.passed for found in map(verdict, voters[:_VOTERS]) if found.status in _RAN]
+        # A program that was written many times is still one opinion.
+        ran = (found for found in map(verdict, dict.fromkeys(voters[:_VOTERS])) if found.status in _RAN)
+        votes = list({normal_form(task, "", found): found.passed for found in ran}.values())
         return votes.count(True) >= max(needed, len(votes) // 2 + 1)
 
     held = await asyncio.gather(*(asyncio.to_thread(holds_up, test) for test in written))

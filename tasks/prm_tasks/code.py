@@ -2,6 +2,8 @@
 
 import json
 import re
+from ast import literal_eval
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -54,20 +56,25 @@ def load_json(text: str) -> Any:
     return json.loads(text, parse_int=lambda digits: int(digits) if len(digits) < _LONGEST_INT else Decimal(digits))
 
 
-def has_tests(fields: Fields, has_answer: bool) -> bool:
-    """A row with an answer is math unless its tests are beyond doubt."""
-    if any(fields.has(name) for name in ("test_list", "input_output")):
+def has_tests(fields: Fields) -> bool:
+    """Beyond doubt, whatever else the row has."""
+    if any(_is_filled(fields, name) for name in ("test_list", "input_output")):
         return True
-    if fields.has("entry_point") and any(fields.has(name) for name in _SCRIPT_FIELDS):
+    return fields.has("entry_point") and any(_is_filled(fields, name) for name in _SCRIPT_FIELDS)
+
+
+def looks_like_code(fields: Fields) -> bool:
+    if any(_is_filled(fields, name) for name in ("entry_point", "test_cases", *_CASE_FIELDS)) or _verl_tests(fields):
         return True
-    if has_answer:
-        return False
-    if any(fields.has(name) for name in ("entry_point", "test_cases", *_CASE_FIELDS)) or _verl_cases(fields):
-        return True
-    if any("assert" in str(fields.get(name)) for name in _SCRIPT_FIELDS):
-        return True
-    is_math = not fields.names.keys().isdisjoint(("answer", "solution", "reward_model", "steps"))
-    return not is_math and not fields.names.keys().isdisjoint(("test_list", "test_cases", *_CASE_FIELDS))
+    return any("assert" in str(fields.get(name)) for name in _SCRIPT_FIELDS)
+
+
+def has_test_columns(fields: Fields) -> bool:
+    return not fields.names.keys().isdisjoint(("test_list", "test_cases", *_CASE_FIELDS))
+
+
+def _is_filled(fields: Fields, name: str) -> bool:
+    return fields.has(name) and fields.get(name) not in ([], "[]")
 
 
 def read_code(fields: Fields) -> CodeSpec:
@@ -83,9 +90,11 @@ def _read(fields: Fields) -> CodeSpec:
     tests: list[str] = []
     cases: list[Case] = []
     sources = [fields.take(name) for name in (*_SCRIPT_FIELDS, "challenge_test_list", *_CASE_FIELDS)]
-    for name, value in (*sources, ("reward_model.ground_truth", _verl_cases(fields))):
+    for name, value in (*sources, ("reward_model.ground_truth", _verl_tests(fields))):
         value = _decoded(name, value)
-        if isinstance(value, dict):
+        if isinstance(value, dict) and isinstance(value.get("functional"), str):
+            tests.append(value["functional"])
+        elif isinstance(value, dict):
             entry_point = as_text(f"{name}.fn_name", value.get("fn_name") or entry_point)
             cases += _columns(name, value)
         elif isinstance(value, list) and not all(isinstance(item, str) for item in value):
@@ -100,7 +109,9 @@ def _read(fields: Fields) -> CodeSpec:
         entry_point = [*re.findall(r"(?m)^def (\w+)", stub or reference or str(prompt)), ""][-2:][0]
     return CodeSpec(
         tests=tuple(test for test in tests if test.strip()),
-        setup="\n".join([*as_texts(*fields.take("test_imports")), text("test_setup_code")]).strip("\n"),
+        setup="\n".join(
+            [*as_texts("test_imports", _decoded(*fields.take("test_imports"))), text("test_setup_code")]
+        ).strip("\n"),
         cases=() if tests else tuple(_call(case) if entry_point else _exchange(case) for case in cases),
         entry_point=entry_point,
         loose=all(isinstance(case.given, list) for case in cases),
@@ -129,10 +140,11 @@ def _begins_as_code(prompt: str) -> bool:
     )
 
 
-def _verl_cases(fields: Fields) -> Any:
+def _verl_tests(fields: Fields) -> Any:
     model = fields.get("reward_model")
     truth = model.get("ground_truth") if isinstance(model, dict) else None
-    return truth if isinstance(truth, str) and '"inputs"' in truth and '"outputs"' in truth else None
+    has_cases = "inputs" in truth if isinstance(truth, dict) else '"inputs"' in str(truth)
+    return truth if has_cases or fields.get("ability") == "code" else None
 
 
 def _decoded(name: str, value: Any) -> Any:
@@ -142,6 +154,11 @@ def _decoded(name: str, value: Any) -> Any:
     try:
         return load_json(value)
     except (ValueError, RecursionError) as error:
+        if value.lstrip().startswith(("['", '["', "{'")):  # as a data frame writes a list to CSV
+            with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
+                # An array has no commas, and its texts would be joined into one.
+                if not re.search(r"""['"]\n ['"]|['"] ['"]assert""", value):
+                    return literal_eval(value)
         raise TaskError(f"field {name!r} is not valid JSON: {error}") from None
 
 

@@ -19,9 +19,12 @@ class SchemaSpec:
     pydantic_model: str = ""  # "package.module:Class"
 
 
-def is_schema(fields: Fields) -> bool:
-    named = any(fields.has(name) for name in ("json_schema", "xsd", *_PYDANTIC_FIELDS))
-    return named or _as_text(fields.get("schema")).lstrip().startswith(("{", "<"))
+def names_a_schema(fields: Fields) -> bool:
+    return any(fields.has(name) for name in ("json_schema", "xsd", *_PYDANTIC_FIELDS))
+
+
+def looks_like_schema(fields: Fields) -> bool:
+    return _as_text(fields.get("schema")).lstrip().startswith(("{", "<"))
 
 
 def read_schema(fields: Fields) -> SchemaSpec:
@@ -34,5 +37,16 @@ def read_schema(fields: Fields) -> SchemaSpec:
 
 def _as_text(value: Any) -> str:
     if isinstance(value, dict | bool):
-        return json.dumps(value, default=lambda part: float(part) if isinstance(part, Decimal) else str(part))
+        return json.dumps(
+            _without_padding(value), default=lambda part: float(part) if isinstance(part, Decimal) else str(part)
+        )
     return value if isinstance(value, str) else ""
+
+
+def _without_padding(value: Any) -> Any:
+    """Parquet gives every row's object the keys of all rows, with null for those that it lacks."""
+    if isinstance(value, dict):
+        is_whole = list(value.values()).count(None) == 1 and value.get("type") in (None, "null")
+        kept = ((key, part) for key, part in value.items() if part is not None or (key == "const" and is_whole))
+        return {key: part if key in ("const", "enum") else _without_padding(part) for key, part in kept}
+    return [_without_padding(item) for item in value] if isinstance(value, list) else value

@@ -20,10 +20,19 @@ class SqlSpec:
 
 
 def is_sql(fields: Fields) -> bool:
-    golds = (fields.get(name) for name in _GOLD_FIELDS)
-    schema = fields.get("schema")
-    has_tables = isinstance(schema, str) and _TABLE.search(schema) is not None
-    return fields.has("db_id") or has_tables or any(isinstance(gold, str) and _QUERY.match(gold) for gold in golds)
+    return _has_database(fields) and _has_gold(fields)
+
+
+def looks_like_sql(fields: Fields) -> bool:
+    return _has_database(fields) or _has_gold(fields)
+
+
+def _has_database(fields: Fields) -> bool:
+    return fields.has("db_id") or (isinstance(schema := fields.get("schema"), str) and bool(_TABLE.search(schema)))
+
+
+def _has_gold(fields: Fields) -> bool:
+    return any(isinstance(gold := fields.get(name), str) and _QUERY.match(gold) for name in _GOLD_FIELDS)
 
 
 def read_sql(fields: Fields) -> SqlSpec:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from prm_tasks.code import CodeSpec, has_tests, read_code
+from prm_tasks.code import CodeSpec, has_test_columns, has_tests, looks_like_code, read_code
 from prm_tasks.errors import TaskError
 from prm_tasks.fields import Fields, as_scalar, as_text, as_texts, describe, missing
-from prm_tasks.schema import SchemaSpec, is_schema, read_schema
-from prm_tasks.sql import SqlSpec, is_sql, read_sql
+from prm_tasks.schema import SchemaSpec, looks_like_schema, names_a_schema, read_schema
+from prm_tasks.sql import SqlSpec, is_sql, looks_like_sql, read_sql
 
 Message = dict[str, str]
 Spec = CodeSpec | SqlSpec | SchemaSpec
@@ -92,16 +92,32 @@ def parse_task(row: Any, position: int = 0) -> Task:
 def _kind(fields: Fields) -> Kind:
     name, given = fields.take("kind")
     if given is None:
-        has_answer = any(fields.has(field) for field in _ANSWER_FIELDS)
-        if has_tests(fields, has_answer):
-            return Kind.CODE
-        if has_answer or fields.has("solution"):
-            return Kind.MATH
-        return Kind.SQL if is_sql(fields) else Kind.SCHEMA if is_schema(fields) else Kind.MATH
+        return _inferred_kind(fields)
     try:
         return Kind(str(given).strip().lower())
     except ValueError:
         raise TaskError(f"field {name!r} is {given!r}; it must be one of {', '.join(Kind)}") from None
+
+
+def _inferred_kind(fields: Fields) -> Kind:
+    """Sure signs come first; then an answer makes it math; then the weaker signs count."""
+    if has_tests(fields):
+        return Kind.CODE
+    if is_sql(fields):
+        return Kind.SQL
+    if names_a_schema(fields):
+        return Kind.SCHEMA
+    if any(fields.has(name) for name in _ANSWER_FIELDS):
+        return Kind.MATH
+    if looks_like_code(fields):
+        return Kind.CODE
+    if any(fields.has(name) for name in ("solution", "reward_model", "steps")):
+        return Kind.MATH
+    if looks_like_sql(fields):
+        return Kind.SQL
+    if looks_like_schema(fields):
+        return Kind.SCHEMA
+    return Kind.CODE if has_test_columns(fields) and "answer" not in fields.names else Kind.MATH
 
 
 def _prompt(fields: Fields, names: tuple[str, ...]) -> tuple[str, list[Message]]:
@@ -144,9 +160,8 @@ def _response(fields: Fields) -> list[str]:
 
 def _named_solutions(fields: Fields) -> list[str]:
     """GSM8K's model solutions have a field for each model."""
-    names = [name for name in fields.names if isinstance(fields.get(name), dict) and "is_correct" in fields.get(name)]
-    return [
-        as_text(f"{name}.solution", fields.take(name)[1]["solution"])
-        for name in names
-        if "solution" in fields.get(name)
+    objects = {name: value for name in fields.names if isinstance(value := fields.get(name), dict)}
+    names = [
+        name for name, value in objects.items() if "is_correct" in value and isinstance(value.get("solution"), str)
     ]
+    return [] if fields.has("steps") else [as_text(name, fields.take(name)[1]["solution"]) for name in names]

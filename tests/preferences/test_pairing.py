@@ -14,7 +14,7 @@ from prm_verifiers import Check, Execution, Findings, Status, Verdict, normal_fo
 def candidate(status=Status.PASSED, length=10, form=None, cpu=0.01, memory=15.0, lint=0, naming=0, tests_passed=0):
     tests = (Check(Status.PASSED),) * tests_passed + (Check(status),)
     findings = Findings(lint, naming) if status is Status.PASSED else None
-    verdict = Verdict(status, "", "", Execution(tests, cpu, memory, "", ""), findings)
+    verdict = Verdict(status, str(length % 2), "", Execution(tests, cpu, memory, "", ""), findings)
     return Candidate("x" * length, verdict, object() if form is None else form, "model")
 
 
@@ -92,6 +92,7 @@ def test_the_nearest_miss_comes_first():
             "select A from T where a='x';",
             "SELECT a FROM t WHERE a = 'X'",
         ),
+        ({"kind": "sql"}, 'SELECT "a"', 'select  "a"', 'SELECT "A"'),
         ({"json_schema": {}}, '{"a": 1, "b": 2}', '{"b":2,"a":1}', '{"a": 2, "b": 1}'),
     ],
 )

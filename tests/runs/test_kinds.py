@@ -65,10 +65,19 @@ def test_reasoning_before_code_is_valued_and_the_text_after_it_is_not(run, serve
 def test_what_is_cut_off_or_a_duplicate_is_not_paired(run):
     twin = fenced("def double(n):\n    return n * n  # again")
     run.write(
-        [CODE | {"responses": [RIGHT, WRONG, twin]}, CODE | {"responses": [RIGHT, WRONG], "finish_reason": "length"}]
+        [
+            CODE | {"responses": [RIGHT, WRONG, twin]},
+            CODE | {"text": "Again.", "responses": [RIGHT, WRONG], "finish_reason": "length"},
+        ]
     )
     assert run("--k", 0) == 0
     assert (len(run.rows("pairs")), len(run.rows("kto"))) == (1, 2)
+
+
+def test_rows_of_one_task_are_paired_with_each_other(run):
+    run.write([CODE | {"response": RIGHT}, MATH | {"response": "42"}, CODE | {"response": WRONG}])
+    assert run("--k", 0) == 0
+    assert [text(pair["rejected"]) for pair in run.rows("pairs")] == [WRONG]
 
 
 def test_soft_pairs(run):
@@ -103,8 +112,12 @@ def test_the_model_writes_the_tests_that_a_task_lacks(run, server, reference):
     good = ["assert double(3) == 6", "assert double(-1) == -2"]
     bad = ["assert double(3) == 9", "assert not double(0)", "assert double(1) == double(1)", "assert double((", "x = 1"]
 
+    twins = [fenced(f"def double(x): return {body}") for body in ("x + x", "x << 1")]
+
     def policy(prompt, chance):
-        return fenced("\n".join(bad + good)) if "tests for" in prompt else chance.choice([RIGHT] * 4 + [WRONG]), "stop"
+        return fenced("\n".join(bad + good)) if "tests for" in prompt else chance.choice(
+            [RIGHT, *twins, *[WRONG] * 3]
+        ), "stop"
 
     server.policy = policy
     run.write([{"kind": "code", "problem": "Double it.", "entry_point": "double", **reference}])
@@ -135,6 +148,7 @@ def test_regrading_without_the_database_keeps_the_verdicts(run, tmp_path, capsys
         db.executescript(SQL["schema"])
     run.write([{"db_id": "d", "question": "?", "query": SQL["query"], "responses": RESPONSES["Which"]}])
     assert run("--k", 0, "--databases", tmp_path) == 0
+    assert run("--k", 0) == 0 and len(run.rows("pairs")) == 1
     database.unlink()
     _from_file.cache_clear()
     assert main(["regrade", str(run.out), "--sandbox", "local"]) == 0

@@ -116,4 +116,4 @@ def test_public_sets_load_as_published(name, count):
 
 
 def test_the_starter_tasks_can_be_verified():
-    assert [unverifiable(task) for task in read_tasks(STARTER_TASKS)] == [None] * 3
+    assert [unverifiable(task) for task in read_tasks(STARTER_TASKS)] == [None] * 5

@@ -12,7 +12,9 @@ JSON_SCHEMA = {
     "properties": {
         "crew": {"type": "array", "items": {"$ref": "#/$defs/name"}},
         "day": {"type": "string", "format": "date"},
+        "fare": {"multipleOf": 0.01},
     },
+    "additionalProperties": False,
     "required": ["crew"],
     "$defs": {"name": {"type": "string", "pattern": "^[A-Z][a-z]+$"}},
 }
@@ -27,6 +29,11 @@ XSD = """<xs:schema xmlns:xs="http://www.w3.org/2001/XMLSchema">{}
         ('{"crew": []}', "passed", ""),
         ('Here: {"crew": ["Ada"]}. Done.', "passed", ""),
         ("<think>{}</think>" + fenced("{}", "json") + "\n" + fenced('{"crew": []}', "json"), "passed", ""),
+        ('See [1]: {"crew": [], "fare": 19.99} and {more}', "passed", ""),
+        ('```json {\n"crew": []\n}```. Done', "passed", ""),
+        ('{"crew": [], "fare": 0.005}', "wrong_answer", "$.fare"),
+        ('{"crew": [], "\\ud83d": 1}', "wrong_answer", "is not allowed"),
+        ('{"outer": {"crew": []}', "syntax_error", ""),
         ('{"crew": ["Ada", 5]}', "wrong_answer", "$.crew[1]: 5 is not of type"),
         ('{"crew": ["Ada\\n"]}', "wrong_answer", "$.crew[0]"),
         ('{"crew": [], "day": "2024-02-30"}', "wrong_answer", "$.day"),
@@ -78,6 +85,8 @@ def test_nothing_is_fetched(tmp_path):
 
 def test_a_pattern_cannot_run_for_ever():
     assert verify(parse_task({"json_schema": {"pattern": "^(a|aa)+$"}}), f'"{"a" * 99}!"').passed is not True
+    keyed = {"patternProperties": {"^(a|aa)+$": {}}, "additionalProperties": False}
+    assert verify(parse_task({"json_schema": keyed}), f'{{"{"a" * 99}!": 1}}').passed is not True
 
 
 def test_a_faulty_schema_gives_no_verdict():

@@ -60,12 +60,32 @@ def status(verifier, gold, query, **more):
         ("", f'{NAMES} AS P WHERE p.Name = "fern" ORDER BY rowid', "passed"),
         ("", "WITH t(n) AS (SELECT name FROM plant) SELECT n FROM t", "passed"),
         ("", 'SELECT "title" FROM plant', "unknown_name"),
+        ("", 'SELECT CASE WHEN id THEN "a" ELSE "b" END FROM bed', "passed"),
+        ("", "SELECT name FROM sqlite_master", "passed"),
+        ("", "SELECT bed FROM plant GROUP BY bed HAVING max(age) > 1", "unknown_name"),
+        (NAMES, "SELECT MATCH_AGAINST(name, 'x') FROM plant ORDER BY 1", "unknown_name"),
         ("", "SELECT side FROM plant", "unknown_name"),
         ("", "SELECT 1; SELECT 2", "not_a_query"),
     ],
 )
 def test_status(verifier, gold, query, expected):
     assert status(verifier, gold, query) == expected
+
+
+@pytest.mark.parametrize("response", [f"```sql {NAMES}```", f"```sql {NAMES}\r\n```\r\n", f"```\n{NAMES};```. Done."])
+def test_fences_as_models_write_them(verifier, response):
+    assert verifier.verify(parse_task({"schema": SCHEMA, "query": NAMES}), response).passed
+
+
+def test_generated_databases_keep_flags_and_dates(verifier):
+    schema = (
+        "CREATE TABLE t (on_ VARYING CHARACTER(1), day TEXT); INSERT INTO t VALUES (1, '2021-02-03'), (0, '2020-02-03')"
+    )
+    for gold, test in ("on_ = 1", "on_ <> 0"), ("strftime('%Y', day) = '2021'", "day LIKE '2021-%'"):
+        assert (
+            status(verifier, f"SELECT * FROM t WHERE {gold}", f"SELECT * FROM t WHERE {test}", schema=schema)
+            == "passed"
+        )
 
 
 def test_another_dialect_is_translated(verifier):

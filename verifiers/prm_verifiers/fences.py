@@ -39,9 +39,19 @@ def fenced_blocks(text: str, quotes: tuple[str, ...] = ()) -> list[Block]:
     return blocks
 
 
+def document_blocks(text: str, languages: tuple[str, ...]) -> list[Block]:
+    """The blocks that hold anything. Models also write a query or a document on its fences' own lines."""
+    names = "|".join(map(re.escape, languages))
+    text = re.sub(rf"(?i)(?<!`)(`{{3,}}+(?:{names}))(?:[ \t]++(?=\S)|(?=[{{\[<]))", "\\1\n", text)
+    if text.count("```") == 2:  # then neither is part of a text in it
+        head, _, tail = text.rpartition("```")
+        text = f"{head}\n```\n{tail}" if not head.endswith("`") else text
+    return [block for block in fenced_blocks(text) if block.text.strip()]
+
+
 def _closing(text: str, start: int, fence: str, quotes: tuple[str, ...]) -> re.Match[str] | None:
     mark = re.escape(fence[0])
-    ends = re.compile(rf"(?m)^[ \t]*{fence}{mark}*(?!{mark}|\w)|(?<!{mark}){fence}{mark}*[ \t]*(?:</\w+>)?$")
+    ends = re.compile(rf"(?m)^[ \t]*{fence}{mark}*(?!{mark}|\w)|(?<!{mark}){fence}{mark}*[ \t]*(?:</\w+>)?\r?$")
     first = None
     for end in islice(ends.finditer(text, start), _MOST_QUOTED_FENCES):
         first = first or end

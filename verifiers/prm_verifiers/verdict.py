@@ -80,6 +80,10 @@ class Verdict:
     execution: Execution | None = None
     findings: Findings | None = None  # a run adds these to passing code
 
+    def __post_init__(self) -> None:
+        if not self.detail.isascii():  # it may quote half a surrogate pair, which cannot be stored
+            object.__setattr__(self, "detail", self.detail.encode(errors="replace").decode())
+
     @property
     def passed(self) -> bool | None:
         return self.status.passed

@@ -160,6 +160,8 @@ def normal_form(task: Task, response: str, verdict: Verdict) -> str:
     """Equal for two responses that are the same but for how they are written."""
     if task.spec is None or verdict.answer is None:
         return " ".join(response.split())
+    if verdict.status is Status.SYNTAX_ERROR:
+        return verdict.answer
     return _module(task.kind).normal_form(task.spec, verdict.answer)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from prm_sandbox import Ending, Job
 from prm_sandbox.jobs import MOST
 from prm_tasks import SqlSpec
-from prm_verifiers.fences import after_thinking, fenced_blocks
+from prm_verifiers.fences import after_thinking, document_blocks
 from prm_verifiers.kinds import Context, Prepared
 from prm_verifiers.sql.database import BadDatabase, Database, database_for
 from prm_verifiers.sql.query import Query, Refused, normal_form, read_query
@@ -60,7 +60,7 @@ def request(spec: SqlSpec, problem: str, context: Context) -> str:
 
 def _find_query(response: str) -> str | None:
     """The last block that asks something: a later one may only show tables or results."""
-    blocks = [block for block in fenced_blocks(after_thinking(response) or "") if block.text.strip()]
+    blocks = document_blocks(after_thinking(response) or "", _LANGUAGES)
     tagged = [block.text for block in blocks if block.language in _LANGUAGES]
     plain = [block.text for block in blocks if not block.language]
     asking = (text for group in (tagged, plain) for text in reversed(group) if "select" in text.lower())

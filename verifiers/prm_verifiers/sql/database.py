@@ -1,6 +1,8 @@
 """A task's database: what its tables are, and how it reaches the sandbox."""
 
+import re
 import sqlite3
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -8,10 +10,12 @@ from pathlib import Path
 
 import sqlglot
 from sqlglot import exp
+from sqlglot.errors import SqlglotError
 
 from prm_tasks import SqlSpec
 
 _LARGEST_SENT = 4 << 20  # a larger file is read where it lies
+_CREATES = re.compile(r"(?is)(?:\s++|--[^\n]*+|/\*.*?\*/)*+(?:create|alter)\b")
 _SENT_AS = "database.sqlite"
 _DEFINITIONS = (
     "SELECT name, sql FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\'"
@@ -66,24 +70,37 @@ def _from_file(databases: str, db_id: str) -> Database:
 @lru_cache(64)
 def _from_script(script: str, dialect: str) -> Database:
     """The script is only read here. It is run in the sandbox."""
+    if dialect == "sqlite":
+        return _described(list(filter(_CREATES.match, _statements(script))), dialect, script)
     try:
-        statements = [statement for statement in sqlglot.parse(script, dialect) if statement]
-    except (sqlglot.errors.SqlglotError, ValueError, RecursionError) as error:
+        trees = [tree for tree in sqlglot.parse(script, dialect) if tree]
+        shown = [tree.sql(dialect) for tree in trees if isinstance(tree, exp.Create | exp.Alter)]
+        return _described(shown, dialect, ";\n".join(tree.sql("sqlite") for tree in trees))
+    except (SqlglotError, ValueError, RecursionError) as error:
         raise BadDatabase(f"the schema cannot be read: {str(error).splitlines()[0]}") from None
-    tables, shown = {}, []
-    for statement in statements:
-        if (
-            isinstance(statement, exp.Create)
-            and statement.kind in ("TABLE", "VIEW")
-            and (table := statement.find(exp.Table))
-        ):
-            parts = statement.this.expressions if isinstance(statement.this, exp.Schema) else []
+
+
+def _statements(script: str) -> Iterator[str]:
+    statement = ""
+    for piece in script.split(";"):
+        statement += f"{piece};"
+        if "\0" in statement or sqlite3.complete_statement(statement):
+            yield statement.removesuffix(";").strip()
+            statement = ""
+
+
+def _described(definitions: list[str], dialect: str, script: str) -> Database:
+    """If a definition cannot be followed, no name is taken to be unknown."""
+    tables: dict[str, list[str]] = {}
+    for definition in definitions:
+        try:
+            tree = sqlglot.parse_one(definition, dialect)
+        except (SqlglotError, RecursionError):
+            tree = None
+        if not isinstance(tree, exp.Create):
+            tables.clear()
+            break
+        if tree.kind in ("TABLE", "VIEW") and (table := tree.find(exp.Table)):
+            parts = tree.this.expressions if isinstance(tree.this, exp.Schema) else []
             tables[table.name] = [part.name for part in parts if isinstance(part, exp.ColumnDef | exp.Identifier)]
-        if isinstance(statement, exp.Create | exp.Alter | exp.Command):
-            shown.append(statement.sql(dialect))
-    # After a statement that sqlglot passes over or that changes a table, its names are not all known.
-    if any(isinstance(statement, exp.Alter | exp.Command) for statement in statements):
-        tables = {}
-    if dialect != "sqlite":
-        script = ";\n".join(statement.sql("sqlite") for statement in statements)
-    return Database(tables, ";\n".join(shown) + ";", script)
+    return Database(tables, ";\n".join(definitions) + ";", script)

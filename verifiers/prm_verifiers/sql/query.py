@@ -10,7 +10,6 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import OptimizeError, SqlglotError
-from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.optimizer.qualify import qualify
 
 from prm_sandbox.runner.sql.rows import TIE_BREAK
@@ -21,7 +20,7 @@ _LONGEST_QUERY = 100_000
 _WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into, exp.Create, exp.Drop, exp.Lock)
 _SYNTAX_ERRORS = ("syntax error", "incomplete input", "unrecognized token")
 _DATE_PARTS = {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M"}
-_UNREADABLE = (SqlglotError, RecursionError, ValueError)
+_UNREADABLE = (SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError)
 
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())  # else it warns on stderr of each odd query
 
@@ -60,6 +59,7 @@ class Query:
         known = {table.lower(): [column.lower() for column in columns] for table, columns in tables.items()}
         own = {cte.alias for cte in tree.find_all(exp.CTE)}
         used = [table for table in tree.find_all(exp.Table) if table.name and table.name not in own]
+        known |= {table.name: [] for table in used if table.name.startswith("sqlite_")}
         for table in used:
             table.set("db", None)
             if table.name not in known:
@@ -89,25 +89,27 @@ class Query:
     def description(self, keep_distinct: bool) -> dict[str, Any]:
         """All that the program in the sandbox needs, since sqlglot is not there."""
         if keep_distinct not in self._descriptions:
-            self._descriptions[keep_distinct] = self._describe(keep_distinct)
+            bare = {"sql": self.text, "ordered": False, "tied": None, "unlimited": None, "constants": [], "joins": []}
+            with suppress(*_UNREADABLE):
+                if self.tree is not None:
+                    bare["ordered"] = bool(self.tree.args.get("order"))
+                    bare |= self._describe(keep_distinct)
+            self._descriptions[keep_distinct] = bare
         return self._descriptions[keep_distinct]
 
     def _describe(self, keep_distinct: bool) -> dict[str, Any]:
-        if self.tree is None:
-            return {"sql": self.text, "ordered": False, "tied": None, "unlimited": None, "constants": [], "joins": []}
         tree, sql = self.tree, self.text
         if not keep_distinct and tree.find(exp.Distinct):
+            words = [self.text[token.start : token.end + 1] for token in sqlglot.tokenize(self.text, self.dialect)]
+            following = (word.lower() for word in [*words[1:], ""])
             sql = " ".join(
-                self.text[token.start : token.end + 1]
-                for token in sqlglot.tokenize(self.text, self.dialect)
-                if token.token_type is not sqlglot.TokenType.DISTINCT
+                w for w, after in zip(words, following, strict=True) if w.lower() != "distinct" or after == "from"
             )
             tree = sqlglot.parse_one(sql, self.dialect)
         tree = tree.transform(_in_sqlite_terms) if self.is_translated else tree
         sorts = any(tree.find_all(exp.Order, exp.Limit))
         return {
             "sql": tree.sql("sqlite") if self.is_translated else sql,
-            "ordered": bool(tree.args.get("order")),
             **(_with_tie_breaks(tree) if sorts else {"tied": None, "unlimited": None}),
             "constants": _constants(tree),
             "joins": _joins(tree),
@@ -141,11 +143,8 @@ def read_query(text: str, dialect: str) -> Query:
 
 
 def normal_form(spec: SqlSpec, answer: str) -> str:
-    with suppress(*_UNREADABLE):
-        trees = (
-            normalize_identifiers(tree, dialect=spec.dialect) for tree in sqlglot.parse(answer, spec.dialect) if tree
-        )
-        return ";".join(tree.sql(spec.dialect, comments=False) for tree in trees)
+    with suppress(Refused):
+        return " ".join(read_query(answer, spec.dialect).form)
     return " ".join(answer.split())
 
 
@@ -182,7 +181,9 @@ def _quoted_texts(tree: Any, columns: set[str]) -> list[Any]:
     return [
         c
         for c in quoted
-        if c.name.lower() not in columns | aliases and c.arg_key != "this" and c.find_ancestor(exp.Predicate)
+        if c.name.lower() not in columns | aliases
+        and c.arg_key != "this"
+        and c.find_ancestor(exp.Predicate, exp.Case, exp.Coalesce)
     ]
 
 

@@ -24,6 +24,10 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def _is_flag(values: list[Any]) -> bool:
+    return bool(values) and set(map(str, values)) <= {"0", "1"}
+
+
 class _Column:
     def __init__(self, table: str, name: str, kind: str, values: list[Any]) -> None:
         self.table, self.name = table, name
@@ -44,6 +48,8 @@ class _Column:
     def add_constant(self, value: Any, is_pattern: bool, is_gold: bool) -> None:
         if value is None:
             self.may_be_null |= is_gold
+        elif self.seen and not self.is_unique and _is_flag([*self.seen, value]):  # a flag has no other values
+            self.constants += [0, 1]
         elif not isinstance(value, str):
             self.constants += [value, value, value - 1, value + 1]
         elif self.is_dated:
@@ -73,7 +79,9 @@ class _Column:
             numeric = self.is_numeric or any(isinstance(value, int | float) for value in self.seen[:1])
             spare = range(101, 101 + count) if self.is_unique else range(1, 5) if not self.seen else ()
             pool += [n if numeric else f"{self.name} {n}" for n in spare][: count - len(set(pool))]
-            pool += [f"other {self.name}"] if self.is_open and not (numeric or self.is_dated) else []
+            pool += (
+                [f"other {self.name}"] if self.is_open and not (numeric or self.is_dated or _is_flag(self.seen)) else []
+            )
         if self.is_unique:
             chance.shuffle(pool)
             return chance.sample(values := list(dict.fromkeys(pool))[:count], len(values))
