@@ -7,9 +7,9 @@ VLLM_BIN := .venv-vllm/bin
 VLLM_ENV := VLLM_CPU_KVCACHE_SPACE=4 VLLM_CPU_NUM_OF_RESERVED_CPU=0 VLLM_HOST_IP=127.0.0.1 \
 	GLOO_SOCKET_IFNAME=lo VLLM_NO_USAGE_STATS=1
 
-.PHONY: demo test test-vllm lint bench-engines bench-math bench-code soak image pins
+.PHONY: demo test test-vllm lint bench-engines bench-math bench-code bench-rewards soak image pins
 
-demo: .venv/ready
+demo: .venv/engine
 	$(BIN)/python -m prm_factory rollout --k 64
 
 test: .venv/ready
@@ -33,6 +33,9 @@ bench-math: .venv/ready
 bench-code: .venv/ready
 	$(BIN)/python benchmarks/code_verifier.py $(SHARED)/data/code
 
+bench-rewards: .venv/ready
+	$(BIN)/python benchmarks/rewards.py $(SHARED)/data
+
 soak: .venv/ready
 	for wall in local docker gvisor; do $(BIN)/python benchmarks/soak.py $$wall || exit; done
 
@@ -43,12 +46,16 @@ image:
 pins:
 	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
 
-.venv/ready: pyproject.toml constraints.txt
+.venv/engine: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	# Only verl's own code is tested against, and its dependencies would bring a GPU stack.
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --no-deps verl
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[torch]'
 	$(BIN)/python -m compileall -q prm_factory tasks verifiers sandbox
+	touch $@
+
+.venv/ready: .venv/engine
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@# Only verl's own code is tested against, and its dependencies would bring a GPU stack.
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --no-deps verl
 	touch $@
 
 .venv-vllm/ready: pyproject.toml

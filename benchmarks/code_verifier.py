@@ -96,8 +96,8 @@ def run_code(url, items):
 
 
 @contextmanager
-def service():
-    arguments = [sys.executable, "-m", "prm_sandbox", "serve", "--port", "0", "--sandbox", "local"]
+def service(package="prm_sandbox"):
+    arguments = [sys.executable, "-m", package, "serve", "--port", "0", "--sandbox", "local"]
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
         try:
             yield re.search(r"http://\S+", process.stderr.readline())[0]

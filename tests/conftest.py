@@ -8,7 +8,7 @@ from prm_verifiers import Verifier
 from runs_support import Run
 from support import MODEL, WALLS, ScriptedServer, working
 
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", RAY_USAGE_STATS_ENABLED="0")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -3,8 +3,12 @@
 import asyncio
 import json
 import os
+import re
+import subprocess
+import sys
 import threading
 import time
+from contextlib import contextmanager
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -38,6 +42,20 @@ def working(options):
     if reason := _why_not(options):
         (pytest.fail if os.environ.get("PRM_TEST_ALL_WALLS") else pytest.skip)(reason)
     return options
+
+
+@contextmanager
+def serving(*flags, token="", package="prm_sandbox"):
+    working(WALLS["local"])
+    environment = os.environ | {"PRM_SANDBOX_TOKEN": token}
+    command = [sys.executable, "-m", package, "serve", "--port", "0", "--sandbox", "local", *flags]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            process.url = re.search(r"http://\S+", process.stderr.readline())[0]
+            yield process
+        finally:
+            process.terminate()
+            assert (process.stderr.read(), process.wait()) == ("", 0)
 
 
 def wait_until(condition, seconds=30):

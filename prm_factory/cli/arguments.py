@@ -13,6 +13,7 @@ from prm_factory.preferences.options import Pairing
 from prm_factory.runs.settings import Settings
 from prm_sandbox.flags import add_sandbox_flags, up_to
 from prm_sandbox.jobs import MOST
+from prm_sandbox.service.settings import add_service_flags
 from prm_verifiers.kinds import SQL_RULES
 
 STARTER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -45,6 +46,10 @@ def build_parser() -> ArgumentParser:
     _add_pairing(regrade)
 
     _add_export(command("export", "write runs in a trainer's format, without a model"))
+
+    serve = command("serve", "the sandbox service, with routes that verify batches and give rewards")
+    add_service_flags(serve)
+    _add_checking(serve)
 
     add_sandbox_flags(command("doctor", "show which sandboxes and engines work on this machine"))
     return parser
@@ -141,6 +146,8 @@ def _add_export(parser: ArgumentParser) -> None:
     add("--parquet", "write Parquet, not JSON lines", action="store_true")
     add("--test-share", "the share of problems that go to the test split", type=_number(float, 0, 1), metavar="P")
     add("--all-steps", "go on after a solution's first error", action="store_true")
+    band = {"type": _number(float, 0, 1), "nargs": 2, "metavar": ("LOW", "HIGH")}
+    add("--pass-rate", "verl, grpo, groups: keep tasks in this band (default: all but 0 and 1)", **band)
     _add_pairing(parser)
 
 

@@ -9,7 +9,7 @@ from prm_sandbox.flags import sandbox_options
 from prm_verifiers import Verifier
 
 
-def verifier_for(settings: Settings, args: Namespace) -> Verifier:
+def verifier_for(settings: Settings, args: Namespace, announce: bool = True) -> Verifier:
     """The settings decide verdicts, and a run keeps them. Where code runs and what may be imported, it does not."""
     return Verifier(
         sandbox_options(args),
@@ -17,5 +17,5 @@ def verifier_for(settings: Settings, args: Namespace) -> Verifier:
         databases=settings.databases,
         sql_rules=settings.sql_rules,
         model_modules=args.model_module,
-        on_open=lambda sandbox: print(f"Sandbox: {sandbox.description}", file=sys.stderr),
+        on_open=lambda sandbox: print(f"Sandbox: {sandbox.description}", file=sys.stderr) if announce else None,
     )

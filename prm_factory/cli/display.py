@@ -93,6 +93,9 @@ def show_outputs(outputs: Outputs, folder: Path) -> None:
     table.add_row("Tasks", _listed({"labelled": summary["tasks"], **{k: v for k, v in unfinished.items() if v}}))
     table.add_row("Solutions", _listed(summary["solution_statuses"]) or "0")
     table.add_row("Steps", _listed(summary["labels"]))
+    if rates := summary["pass_at_k"]:
+        listed = ", ".join(f"pass@{k} {rates[k]:.0%}" for k in dict.fromkeys(["1", max(rates, key=int)]))
+        table.add_row("Passes", f"{listed}; all passed or all failed in {summary['degenerate_groups']:.0%} of tasks")
     table.add_row("Pairs", f"{summary['pairs']:,}")
     table.add_row("KTO", _listed({name: summary["kto"][name] for name in ("desirable", "undesirable")}))
     table.add_row("Rollouts", f"{summary['rollouts']:,}, of which {summary['rollouts_cut_off']:,} were cut off")

@@ -22,4 +22,4 @@ def run(args: Namespace) -> None:
     for name, count in counts.items():
         print(f"Wrote {count:,} rows to {out / name}", file=sys.stderr)
     if not any(counts.values()):
-        warn("no row qualifies: step formats need a run with --k above 0, and pairs need a pass and a failure")
+        warn("no row qualifies: step formats need --k above 0; pairs and prompts need a pass and a failure")

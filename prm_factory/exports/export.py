@@ -8,7 +8,7 @@ from hashlib import blake2b
 from pathlib import Path
 
 from prm_factory.errors import UsageError
-from prm_factory.exports import responses, steps
+from prm_factory.exports import prompts, responses, steps
 from prm_factory.exports.card import CARD, TITLE, data_card
 from prm_factory.exports.options import ExportOptions
 from prm_factory.exports.table import Selection, Table
@@ -32,6 +32,9 @@ TABLES: dict[str, dict[str, _Rows]] = {
     "sft": {"": responses.sft},
     "ranked": {"": responses.ranked},
     "debug": {"": responses.debug},
+    "verl": {"": prompts.verl},
+    "grpo": {"": prompts.grpo},
+    "groups": {"": prompts.groups},
     "llamafactory": {
         "dpo_": responses.llamafactory_pairs,
         "kto_": responses.llamafactory_kto,
@@ -51,10 +54,12 @@ _OWN_FILES = {
 
 def export(stores: Sequence[Store], out: Path, options: ExportOptions, pairing: Pairing) -> dict[str, int]:
     """Each file's number of rows. An earlier export stays until this one is whole."""
+    if options.pass_rate and options.pass_rate[0] > options.pass_rate[1]:
+        raise UsageError("--pass-rate takes the lower end first")
     _claim(out)
     selection, balance, annotators = Selection(options, pairing), KtoBalance(), set()
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as name:
-        folder, suffix = Path(name), "parquet" if options.parquet else "jsonl"
+        folder, suffix = Path(name), "parquet" if options.parquet or options.format == "verl" else "jsonl"
         with ExitStack() as stack:
             tables = {
                 (start, split): stack.enter_context(closing(Table(folder / f"{start}{split}.{suffix}")))
@@ -64,7 +69,7 @@ def export(stores: Sequence[Store], out: Path, options: ExportOptions, pairing: 
             for results in merged(stores):
                 annotators.add(annotator_of(results))
                 selection.pending.update(result.task.id for result in results if result.solutions and not result.done)
-                split = _SPLITS[_position_of(results[0].task.problem) < options.test_share]
+                split = selection.split = _SPLITS[_position_of(results[0].task.problem) < options.test_share]
                 for start, rows in TABLES[options.format].items():
                     for row in rows(results, selection):
                         tables[start, split].add(row)

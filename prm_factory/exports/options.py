@@ -1,5 +1,6 @@
 """What to export."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 FORMATS = (
@@ -13,6 +14,9 @@ FORMATS = (
     "ranked",
     "sft",
     "debug",
+    "verl",
+    "grpo",
+    "groups",
 )
 
 
@@ -22,3 +26,4 @@ class ExportOptions:
     parquet: bool = False
     test_share: float = 0.0
     all_steps: bool = False
+    pass_rate: Sequence[float] | None = None  # the lowest and the highest

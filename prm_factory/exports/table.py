@@ -1,7 +1,9 @@
 """One exported file."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -14,12 +16,14 @@ from prm_factory.runs.records import Record
 _ROWS_HELD = 20_000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Selection:
     """What decides which rows are written, and a count of what was left out."""
 
     options: ExportOptions
     pairing: Pairing
+    split: str = ""  # that the current task falls in
+    numbers: Iterator[int] = field(default_factory=count)  # for rows that need one of their own
     left_out: Counter[str] = field(default_factory=Counter)
     pending: set[str] = field(default_factory=set)  # tasks that are written, though their run has more to do on them
 

@@ -9,9 +9,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
+from prm_factory.preferences.groups import GroupTally
 from prm_factory.preferences.kto import KtoBalance
 from prm_factory.preferences.options import Pairing
-from prm_factory.runs.preference_records import kto_records, pair_records
+from prm_factory.runs.preference_records import kto_records, pair_records, samples_of
 from prm_factory.runs.records import Record, prm_records
 from prm_factory.runs.results import merged, result_of
 from prm_factory.runs.store import Store
@@ -29,7 +30,7 @@ def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
     statuses: Counter[str] = Counter()
     skipped = []
     example = None
-    balance = KtoBalance()
+    balance, groups = KtoBalance(), GroupTally()
     with ExitStack() as stack:
         prm, pairs, kto = (stack.enter_context(replacing(folder / f"{name}.jsonl")) for name in ("prm", "pairs", "kto"))
         for stored in store.tasks():
@@ -44,6 +45,7 @@ def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
                 statuses[record["status"]] += 1
                 example = max(example or record, record, key=_interest)
         for results in merged([store]):
+            groups.add([sample.passed for sample in samples_of(results)])
             for record in pair_records(results, pairing):
                 write_line(pairs, record)
                 tally["pairs"] += 1
@@ -59,6 +61,7 @@ def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
         "solutions": statuses.total(),
         "solution_statuses": dict(statuses),
         "labels": {label: tally[label] for label in Label},
+        **groups.as_record(),
         "pairs": tally["pairs"],
         "kto": balance.as_record(),
         "tasks_with_model_written_tests": tally["written"],

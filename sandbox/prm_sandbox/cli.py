@@ -2,10 +2,11 @@
 
 import json
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from prm_sandbox.base import SandboxError
+from prm_sandbox.choice import open_sandbox
 from prm_sandbox.doctor import show_walls
 from prm_sandbox.flags import add_sandbox_flags, sandbox_options
 from prm_sandbox.service.settings import add_service_flags, service_settings
@@ -28,13 +29,22 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             print(json.dumps(container_profile(), indent=2))
         else:
-            settings = service_settings(args, serve)
-            from prm_sandbox.service.server import serve_sandbox
-
-            serve_sandbox(settings, sandbox_options(args))
+            _serve(args, serve)
     except (SandboxError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _serve(args: Namespace, parser: ArgumentParser) -> None:
+    try:
+        settings = service_settings(args)
+    except ValueError as error:
+        parser.error(str(error))
+    from prm_sandbox.service.app import Service
+    from prm_sandbox.service.server import serve
+
+    with open_sandbox(sandbox_options(args)) as sandbox:
+        serve(Service(sandbox, settings, args.scratch_mb))

@@ -7,7 +7,6 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 
@@ -18,23 +17,9 @@ import sandbox_fusion
 
 from prm_factory.cli import main
 from prm_sandbox import Job, SandboxUnavailable, open_sandbox
-from support import WALLS, fenced, shared_file, wait_until, working
+from support import fenced, serving, shared_file, wait_until
 
 TOKEN = "open-sesame"
-SERVE = [sys.executable, "-m", "prm_sandbox", "serve", "--port", "0", "--sandbox", "local"]
-
-
-@contextmanager
-def serving(*flags, token=""):
-    working(WALLS["local"])
-    environment = os.environ | {"PRM_SANDBOX_TOKEN": token}
-    with subprocess.Popen([*SERVE, *flags], stderr=subprocess.PIPE, text=True, env=environment) as process:
-        try:
-            process.url = re.search(r"http://\S+", process.stderr.readline())[0]
-            yield process
-        finally:
-            process.terminate()
-            assert (process.stderr.read(), process.wait()) == ("", 0)
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +117,13 @@ def test_the_token(url, monkeypatch):
 
 def test_no_other_address_is_served_without_a_token():
     environment = os.environ | {"PRM_SANDBOX_TOKEN": ""}
-    done = subprocess.run([*SERVE, "--host", "0.0.0.0"], capture_output=True, text=True, env=environment, timeout=30)
+    done = subprocess.run(
+        [sys.executable, "-m", "prm_sandbox", "serve", "--host", "0.0.0.0"],
+        capture_output=True,
+        text=True,
+        env=environment,
+        timeout=30,
+    )
     assert done.returncode == 2
     assert "set PRM_SANDBOX_TOKEN" in done.stderr
 

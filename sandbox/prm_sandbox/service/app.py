@@ -17,7 +17,7 @@ from prm_sandbox.service.metrics import Metrics
 from prm_sandbox.service.settings import ServiceSettings
 from prm_sandbox.wire import HEALTH_PATH, RESULT, RUN_PATH
 
-_REFUSALS: dict[int | str, dict[str, Any]] = {
+REFUSALS: dict[int | str, dict[str, Any]] = {
     401: {"description": "The token is missing or wrong"},
     413: {"description": "The request is too large"},
     504: {"description": "The service is busy; try again"},
@@ -26,16 +26,16 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 
 class Service:
     def __init__(self, sandbox: Sandbox, settings: ServiceSettings, scratch_mb: int) -> None:
-        self._sandbox, self._settings, self._scratch_mb = sandbox, settings, scratch_mb
-        self._metrics = Metrics()
+        self.sandbox, self.settings, self._scratch_mb = sandbox, settings, scratch_mb
+        self.counters = Metrics()
         self._failing = False
-        self.admission = Admission(sandbox.workers, settings, self._metrics)
+        self.admission = Admission(sandbox.workers, settings, self.counters)
         # The usual documentation pages load scripts from other sites, so only the specification is served.
         self.app = app = FastAPI(title="prm_sandbox", version="1", docs_url=None, redoc_url=None)
-        app.add_middleware(Gate, settings=settings, metrics=self._metrics)
+        app.add_middleware(Gate, settings=settings, metrics=self.counters)
         app.add_exception_handler(RequestValidationError, _refuse_invalid)
-        app.post("/run_code", response_model=RunCodeResponse, responses=_REFUSALS)(self.run_code)
-        app.post(RUN_PATH, response_model=Result, responses=_REFUSALS)(self.run)
+        app.post("/run_code", response_model=RunCodeResponse, responses=REFUSALS)(self.run_code)
+        app.post(RUN_PATH, response_model=Result, responses=REFUSALS)(self.run)
         app.get("/v1/ping")(self.ping)
         app.get(HEALTH_PATH)(self.health)
         app.get("/metrics", response_class=Response)(self.metrics)
@@ -43,7 +43,7 @@ class Service:
     async def run_code(self, asked: RunCodeRequest, request: Request) -> Response:
         """Run a Python script, in SandboxFusion's protocol."""
         try:
-            job = asked.as_job(self._settings)
+            job = asked.as_job(self.settings)
         except ValueError as error:
             raise HTTPException(422, str(error)) from None
         try:
@@ -68,29 +68,33 @@ class Service:
                 await self._run(Job(""), request)
             except SandboxError:
                 raise HTTPException(503, "the sandbox is failing") from None
-        return {"status": "ok", "sandbox": self._sandbox.description, "workers": self._sandbox.workers}
+        return {"status": "ok", "sandbox": self.sandbox.description, "workers": self.sandbox.workers}
 
     async def metrics(self) -> Response:
-        return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(self.counters.registry), media_type=CONTENT_TYPE_LATEST)
 
-    async def _run(self, job: Job, request: Request) -> Result:
-        settings, limits = self._settings, job.limits
+    def check_limits(self, seconds: float, memory_mb: float, output_mb: float, scratch_mb: float = 0) -> None:
         for what, asked, most in (
-            ("seconds", max(limits.cpu_seconds, limits.wall_seconds or 0), settings.max_seconds),
-            ("MB of memory", limits.memory_mb, settings.max_memory_mb),
-            ("MB of output", limits.output_mb, max(settings.max_request_mb, Limits().output_mb)),
-            ("MB of source and files", job.scratch_mb, self._scratch_mb),
+            ("seconds", seconds, self.settings.max_seconds),
+            ("MB of memory", memory_mb, self.settings.max_memory_mb),
+            ("MB of output", output_mb, max(self.settings.max_request_mb, Limits().output_mb)),
+            ("MB of source and files", scratch_mb, self._scratch_mb),
         ):
             if asked > most:  # a lower limit in its place could fail a right program
                 raise HTTPException(422, f"this service allows at most {most:g} {what}, not {asked:g}")
+
+    async def _run(self, job: Job, request: Request) -> Result:
+        limits = job.limits
+        seconds = max(limits.cpu_seconds, limits.wall_seconds or 0)
+        self.check_limits(seconds, limits.memory_mb, limits.output_mb, job.scratch_mb)
         try:
-            result = await self.admission.run(lambda: self._sandbox.run(job), request)
+            result = await self.admission.run(lambda: self.sandbox.run(job), request)
         except SandboxError:
             self._failing = True
-            self._metrics.runs.labels("sandbox_error").inc()
+            self.counters.runs.labels("sandbox_error").inc()
             raise
         self._failing = False
-        self._metrics.runs.labels(result.ending).inc()
+        self.counters.runs.labels(result.ending).inc()
         return result
 
 

@@ -7,26 +7,25 @@ from contextlib import suppress
 
 import uvicorn
 
-from prm_sandbox.choice import open_sandbox
-from prm_sandbox.options import SandboxOptions
 from prm_sandbox.service.app import Service
-from prm_sandbox.service.settings import ServiceSettings
 
 _GRACE_SECONDS = 25  # within the 30 that orchestrators commonly allow
 _BACKLOG = 4096
 
 
-def serve_sandbox(settings: ServiceSettings, options: SandboxOptions) -> None:
+def serve(service: Service) -> None:
+    settings = service.settings
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    address = settings.host, settings.port
-    with socket.create_server(address, family=family, backlog=_BACKLOG) as listener, open_sandbox(options) as sandbox:
+    with socket.create_server((settings.host, settings.port), family=family, backlog=_BACKLOG) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         host = f"[{settings.host}]" if family == socket.AF_INET6 else settings.host
-        print(f"Serving on http://{host}:{listener.getsockname()[1]} with {sandbox.description}", file=sys.stderr)
+        print(
+            f"Serving on http://{host}:{listener.getsockname()[1]} with {service.sandbox.description}", file=sys.stderr
+        )
         # uvicorn raises the signal again once it has stopped, and the sandbox must still be closed after that.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
-            _Server(Service(sandbox, settings, options.scratch_mb)).run([listener])
+            _Server(service).run([listener])
 
 
 class _Server(uvicorn.Server):

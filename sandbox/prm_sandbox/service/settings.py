@@ -21,6 +21,8 @@ class ServiceSettings:
     max_memory_mb: float = 4096
 
     def __post_init__(self) -> None:
+        if not 0 <= self.port < 1 << 16:
+            raise ValueError("the port must be from 0 to 65535")
         if not self.token and not is_loopback(self.host):
             raise ValueError(f"anyone who reaches {self.host} could run code here: set {TOKEN_VARIABLE} to a secret")
 
@@ -51,12 +53,7 @@ def add_service_flags(parser: ArgumentParser) -> None:
         group.add_argument(f"--{name.replace('_', '-')}", help=f"{text} (default: %(default)s)", **how)
 
 
-def service_settings(args: Namespace, parser: ArgumentParser) -> ServiceSettings:
+def service_settings(args: Namespace) -> ServiceSettings:
     """The token comes from the environment, since anyone can read a command line."""
     given = {field.name: getattr(args, field.name) for field in fields(ServiceSettings) if field.name != "token"}
-    if not 0 <= args.port < 1 << 16:
-        parser.error("argument --port: must be from 0 to 65535")
-    try:
-        return ServiceSettings(token=os.environ.get(TOKEN_VARIABLE, "").strip(), **given)
-    except ValueError as error:
-        parser.error(str(error))
+    return ServiceSettings(token=os.environ.get(TOKEN_VARIABLE, "").strip(), **given)

@@ -1,0 +1,30 @@
+"""OpenRLHF's query is the prompt and the response together, decoded with their special tokens."""
+
+import re
+
+_SPECIAL = r"<[|｜][^<>\s]{1,40}[|｜]>|</?s>|<(?:bos|eos|pad|end_of_turn)>|\[PAD\]"
+_LONGEST_SPECIAL = 48
+_NOISE = re.compile(rf"{_SPECIAL}|\s")
+
+
+def response_in(query: str, prompt: str) -> str:
+    """Raises ValueError if the prompt is not there: grading the whole query would grade the prompt's own examples."""
+    response = query[len(prompt) :] if query.startswith(prompt) else _after(query, _NOISE.sub("", prompt))
+    end = len(response.rstrip())
+    while found := re.search(rf"(?:{_SPECIAL})\s*\Z", response[max(end - _LONGEST_SPECIAL, 0) : end]):
+        end -= len(found[0])
+    # Some chat templates open the thought themselves.
+    return ("<think>" if prompt.rstrip().endswith("<think>") else "") + response[:end]
+
+
+def _after(query: str, bare_prompt: str) -> str:
+    """Decoding may add special tokens and change spaces."""
+    position = matched = 0
+    while matched < len(bare_prompt):
+        if noise := _NOISE.match(query, position):
+            position = noise.end()
+        elif query[position : position + 1] == bare_prompt[matched]:
+            position, matched = position + 1, matched + 1
+        else:
+            raise ValueError("the query does not begin with its prompt")
+    return query[position:]
