@@ -4,12 +4,15 @@ verl's checker runs code unconfined, so the code is people's solutions from APPS
 """
 
 import json
-import multiprocessing
 import os
+import re
+import subprocess
+import sys
 import time
 from argparse import ArgumentParser
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from itertools import islice
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 from code_verifier import service
@@ -18,6 +21,12 @@ from prm_factory.rewards.verl import compute_score
 
 BATCH = 512
 WORKERS = len(os.sched_getaffinity(0))
+PRIME_CODE = """
+import json, sys
+from verl.utils.reward_score.prime_code import compute_score
+for line in sys.stdin:
+    print(json.dumps([float(compute_score(*pair, continuous=True)[0]) for pair in json.loads(line)]), flush=True)
+"""
 
 
 def math_batches(data):
@@ -36,7 +45,9 @@ def code_batches(data):
                 (f"```python\n{solutions[n]}\n```", row["input_output"])
                 for n in passing.get(str(row["problem_id"]), [])
             ]
-    return [list(islice(pairs, start, start + BATCH)) for start in (0, 395, 790)]
+    # verl's checker waits out its time limits on solutions that read stdin in other ways, so it is spared those.
+    pairs = [pair for pair in pairs if not re.search(r"stdin|open\(|os\.read|fileinput|threading", pair[0])]
+    return [pairs[:BATCH], pairs[-BATCH:]]
 
 
 def for_trl(column, **options):
@@ -64,10 +75,18 @@ def accuracy_reward(batch):
     return accuracy_reward([[{"content": text}] for text, _ in batch], [truth for _, truth in batch])
 
 
-def prime_code(pair):
-    from verl.utils.reward_score import prime_code
+def prime_code(peers):
+    """It gets a process for each core, as verl gives it actors."""
 
-    return float(prime_code.compute_score(*pair, continuous=True)[0])
+    def ask(peer, share):
+        print(json.dumps(share), file=peer.stdin, flush=True)
+        return json.loads(peer.stdout.readline())
+
+    def run(batch):
+        with ThreadPoolExecutor(WORKERS) as threads:
+            return [*chain.from_iterable(threads.map(ask, peers, (batch[n::WORKERS] for n in range(WORKERS))))]
+
+    return run
 
 
 def compare(contenders, batches):
@@ -92,12 +111,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--walls", nargs="+", default=["local", "docker", "gvisor"])
     data = (args := parser.parse_args()).data
-    # verl's checker forks twice for each sample. It gets a process for each core, as verl gives it actors.
-    spawn = multiprocessing.get_context("spawn")
-    with (
-        service("prm_factory") as url,
-        ProcessPoolExecutor(WORKERS, spawn, multiprocessing.set_start_method, ("fork", True)) as pool,
-    ):
+    with service("prm_factory") as url, ExitStack() as stack:
         print("math")
         ours = {"in process": for_trl("answer"), "over HTTP": for_trl("answer", url=url)}
         compare({"TRL's accuracy_reward": accuracy_reward} | ours, math_batches(data))
@@ -107,7 +121,9 @@ def main():
             "over HTTP, local": for_trl("input_output", url=url),
             "as verl calls it, local": for_verl("apps", sandbox="local"),
         }
-        compare({"verl's prime_code": lambda batch: list(pool.map(prime_code, batch))} | ours, code_batches(data))
+        command, pipes = [sys.executable, "-c", PRIME_CODE], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        peers = [stack.enter_context(subprocess.Popen(command, text=True, **pipes)) for _ in range(WORKERS)]
+        compare({"verl's prime_code": prime_code(peers)} | ours, code_batches(data))
 
 
 if __name__ == "__main__":

@@ -14,14 +14,25 @@ TITLE = "# prm_factory export"
 
 
 def data_card(
-    runs: Sequence[Settings], selection: Selection, counts: dict[str, int], balance: KtoBalance, annotators: set[str]
+    runs: Sequence[Settings],
+    selection: Selection,
+    counts: dict[str, int],
+    balance: KtoBalance,
+    annotators: set[str],
+    digest: str,
 ) -> str:
-    """Its header tells Hugging Face's loader which file is which split."""
+    """Its header tells Hugging Face's loader which file is which split.
+
+    That loader caches a folder by its name and this header alone, so without the digest of the files it would
+    hand back the rows of an earlier export.
+    """
     configs: dict[str, list[dict[str, str]]] = {}
     for file in counts:
         config, _, split = Path(file).stem.rpartition("_")
         configs.setdefault(config or "default", []).append({"split": split, "path": file})
-    header = json.dumps([{"config_name": name, "data_files": files} for name, files in configs.items()])
+    header = json.dumps(
+        [{"config_name": name, "description": digest, "data_files": files} for name, files in configs.items()]
+    )
     parts = [
         f"---\nconfigs: {header}\n---",
         f"{TITLE}: {selection.options.format}",

@@ -4,7 +4,7 @@ import json
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from hashlib import blake2b
+from hashlib import blake2b, file_digest
 from pathlib import Path
 
 from prm_factory.errors import UsageError
@@ -76,7 +76,7 @@ def export(stores: Sequence[Store], out: Path, options: ExportOptions, pairing: 
                         if split == "train" and isinstance(row.get("label"), bool):
                             balance.add(row["label"])
         counts = {table.path.name: table.count for table in tables.values() if table.count}
-        card = data_card([store.settings for store in stores], selection, counts, balance, annotators)
+        card = data_card([store.settings for store in stores], selection, counts, balance, annotators, _digest(folder))
         (folder / CARD).write_text(card, "utf-8")
         if options.format == "llamafactory":
             (folder / _INFO).write_text(json.dumps({Path(name).stem: _described(name) for name in counts}, indent=2))
@@ -86,6 +86,14 @@ def export(stores: Sequence[Store], out: Path, options: ExportOptions, pairing: 
             else:
                 (out / file).unlink(missing_ok=True)  # an old test split would overlap the new training split
     return counts
+
+
+def _digest(folder: Path) -> str:
+    whole = blake2b(digest_size=16)
+    for path in sorted(folder.iterdir()):
+        with path.open("rb") as file:
+            file_digest(file, lambda: whole)
+    return f"blake2b {whole.hexdigest()}"
 
 
 def _claim(out: Path) -> None:

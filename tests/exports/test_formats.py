@@ -95,6 +95,12 @@ def test_splits_go_by_problem_and_a_new_export_replaces_the_old_whole(stored, tm
     assert sorted(file.name for file in tmp_path.iterdir()) == ["README.md", "train.jsonl"]
 
 
+def test_the_loaders_cache_does_not_hide_a_new_export(stored, tmp_path):
+    for share in "0", "0.5":
+        rows = exported([stored], out := tmp_path / "out", "--format", "kto", "--test-share", share)
+        assert len(datasets.load_dataset(str(out), cache_dir=str(tmp_path))["train"]) == len(rows)
+
+
 def test_a_users_own_files_are_not_replaced(stored, tmp_path):
     (tmp_path / "README.md").write_text("Mine")
     assert main(["export", str(stored), "--format", "dpo", "--out", str(tmp_path)]) == 2

@@ -66,8 +66,9 @@ def test_trls_grpo_trainer_learns_from_the_reward(run, kind, tmp_path, monkeypat
     monkeypatch.setattr(Reward, "score", lambda *call: verdicts.extend(found := real(*call)) or found)
     flags = (
         f"--model_name_or_path {MODEL} --output_dir {tmp_path} --max_steps 2 --logging_steps 1 --num_generations 6 "
-        "--per_device_train_batch_size 6 --max_completion_length 40 --temperature 0.7 --use_cpu --bf16 false "
-        "--gradient_checkpointing false --save_strategy no --report_to none"
+        "--per_device_train_batch_size 6 --max_completion_length 40 --use_cpu --bf16 false "
+        "--gradient_checkpointing false --save_strategy no --report_to none "
+        f"--temperature {0.7 if kind == 'math' else 1.1}"  # so that it both passes and fails
     )
     trainer = trl_grpo.main([str(export(run, "grpo")), *flags.split()])
     logged = [entry for entry in trainer.state.log_history if "grad_norm" in entry]
