@@ -58,23 +58,19 @@ def load_json(text: str) -> Any:
 
 def has_tests(fields: Fields) -> bool:
     """Beyond doubt, whatever else the row has."""
-    if any(_is_filled(fields, name) for name in ("test_list", "input_output")):
+    if any(fields.is_filled(name) for name in ("test_list", "input_output")):
         return True
-    return fields.has("entry_point") and any(_is_filled(fields, name) for name in _SCRIPT_FIELDS)
+    return fields.is_filled("entry_point") and any(fields.is_filled(name) for name in _SCRIPT_FIELDS)
 
 
 def looks_like_code(fields: Fields) -> bool:
-    if any(_is_filled(fields, name) for name in ("entry_point", "test_cases", *_CASE_FIELDS)) or _verl_tests(fields):
+    if any(fields.is_filled(name) for name in ("entry_point", "test_cases", *_CASE_FIELDS)) or _verl_tests(fields):
         return True
     return any("assert" in str(fields.get(name)) for name in _SCRIPT_FIELDS)
 
 
 def has_test_columns(fields: Fields) -> bool:
     return not fields.names.keys().isdisjoint(("test_list", "test_cases", *_CASE_FIELDS))
-
-
-def _is_filled(fields: Fields, name: str) -> bool:
-    return fields.has(name) and fields.get(name) not in ([], "[]")
 
 
 def read_code(fields: Fields) -> CodeSpec:

@@ -23,6 +23,11 @@ class Fields:
         value = self.get(name)
         return value is not None and value != "" and bool(value == value)
 
+    def is_filled(self, name: str) -> bool:
+        """Whether it holds more than a blank or an empty list."""
+        value = self.get(name)
+        return self.has(name) and (value.strip() if isinstance(value, str) else value) not in ("", [], "[]")
+
     def take(self, *candidates: str) -> tuple[str, Any]:
         """The first of these fields that has a value."""
         for candidate in candidates:

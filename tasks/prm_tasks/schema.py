@@ -20,7 +20,7 @@ class SchemaSpec:
 
 
 def names_a_schema(fields: Fields) -> bool:
-    return any(fields.has(name) for name in ("json_schema", "xsd", *_PYDANTIC_FIELDS))
+    return any(fields.is_filled(name) for name in ("json_schema", "xsd", *_PYDANTIC_FIELDS))
 
 
 def looks_like_schema(fields: Fields) -> bool:

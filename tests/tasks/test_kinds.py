@@ -17,6 +17,7 @@ CASES = {"inputs": ["1"], "outputs": ["2"]}
         ({"steps": ["a"], "judge": {"is_correct": True, "solution": None}}, "math"),
         ({"db_id": "d", "query": "SELECT 1", "sql": {"select": []}, "answer": "6"}, "sql"),
         ({"db_id": "d", "SQL": "SELECT 1", "evidence": "A hint."}, "sql"),
+        ({"test_list": " ", "json_schema": " ", "query": "SELECT 1"}, "sql"),
         ({"schema": {"type": "object"}}, "schema"),
         ({"json_schema": "{}", "ground_truth": "{}"}, "schema"),
     ],
