@@ -28,7 +28,9 @@ def looks_like_sql(fields: Fields) -> bool:
 
 
 def _has_database(fields: Fields) -> bool:
-    return fields.is_filled("db_id") or (isinstance(schema := fields.get("schema"), str) and bool(_TABLE.search(schema)))
+    return fields.is_filled("db_id") or (
+        isinstance(schema := fields.get("schema"), str) and bool(_TABLE.search(schema))
+    )
 
 
 def _has_gold(fields: Fields) -> bool:

@@ -18,6 +18,9 @@ _ID_FIELDS = ("id", "task_id", "unique_id")
 _PROBLEM_FIELDS = ("problem", "question", "prompt")
 _OTHER_ID_FIELDS = (*_ID_FIELDS, "problem_id", "question_id", "name")
 _OTHER_PROBLEM_FIELDS = (*_PROBLEM_FIELDS, "text", "description", "question_content")
+_SURE_SIGNS = frozenset(
+    "test_list input_output entry_point db_id schema json_schema xsd pydantic_model pydantic".split()
+)
 _ANSWER_FIELDS = ("answer", "final_answer", "ground_truth")
 
 
@@ -101,6 +104,8 @@ def _kind(fields: Fields) -> Kind:
 
 def _inferred_kind(fields: Fields) -> Kind:
     """Sure signs come first; then an answer makes it math; then the weaker signs count."""
+    if fields.names.keys().isdisjoint(_SURE_SIGNS) and fields.has("answer"):  # most rows, and quickly
+        return Kind.MATH
     if has_tests(fields):
         return Kind.CODE
     if is_sql(fields):
