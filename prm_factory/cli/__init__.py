@@ -1,17 +1,20 @@
 """The command line. A command's module is imported only when it runs, which keeps start-up short."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from prm_factory.cli.arguments import build_parser
 from prm_factory.errors import FactoryError, UsageError
 from prm_sandbox import SandboxError
 from prm_tasks import TaskError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # imports and checks make many small objects and few cycles
+    from prm_factory.cli.arguments import build_parser
+
     args = build_parser().parse_args(argv)
     try:
         import_module(f"prm_factory.cli.{args.command}").run(args)

@@ -1,6 +1,5 @@
 """The `verify` command."""
 
-import gc
 import json
 import sys
 from argparse import Namespace
@@ -15,7 +14,6 @@ from prm_tasks import Task, read_tasks
 
 
 def run(args: Namespace) -> None:
-    gc.set_threshold(100_000)  # the checks make many small objects and few cycles
     statuses: Counter[str] = Counter()
     places: deque[tuple[str, int]] = deque()
 
