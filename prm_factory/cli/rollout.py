@@ -14,7 +14,9 @@ from prm_factory.runs.job import run_job
 from prm_factory.runs.outputs import write_outputs
 from prm_factory.runs.settings import Settings
 from prm_factory.runs.store import open_store
-from prm_tasks import STARTER_TASKS, read_tasks
+from prm_sandbox import SandboxUnavailable, open_sandbox
+from prm_sandbox.flags import sandbox_options
+from prm_tasks import STARTER_TASKS, Kind, read_tasks
 
 
 def run(args: Namespace) -> None:
@@ -23,6 +25,7 @@ def run(args: Namespace) -> None:
         args.model = args.model or STARTER_MODEL
         args.max_tokens = args.max_tokens or STARTER_MAX_TOKENS
         args.max_steps = args.max_steps or STARTER_MAX_STEPS
+        _spare_the_sandbox_if_absent(args)
     settings = config_from(args, Settings())
     if settings.temperature == 0 and settings.k > 1:
         warn("at --temperature 0 a step's rollouts are all alike, so its value can only be 0 or 1")
@@ -41,3 +44,13 @@ def run(args: Namespace) -> None:
                 error.add_note(f"What was finished is kept in {folder}; run the same command again to resume.")
             raise
     show_outputs(outputs, folder)
+
+
+def _spare_the_sandbox_if_absent(args: Namespace) -> None:
+    """The starter tasks that need one come last, and the others can still be shown."""
+    try:
+        open_sandbox(sandbox_options(args)).close()
+    except SandboxUnavailable as error:
+        warn(f"leaving out the code and SQL tasks: {error}")
+        usable = sum(task.kind not in (Kind.CODE, Kind.SQL) for task in read_tasks(STARTER_TASKS))
+        args.limit = min(args.limit or usable, usable)

@@ -10,7 +10,7 @@ from prm_factory.cli import main
 from prm_sandbox import SandboxError
 from prm_sandbox.pool import Pool
 from prm_verifiers.sql.database import _from_file
-from support import WALLS, fenced, read_jsonl, shared_file, working
+from support import MODEL, WALLS, fenced, read_jsonl, shared_file, working
 
 CODE = {"id": "code", "text": "Double it.", "test_list": ["assert double(2) == 4", "assert double(3) == 6"]}
 SQL = {
@@ -160,6 +160,15 @@ def test_given_responses_give_pairs_with_no_model(tmp_path, name):
     source = ["--tasks", shared_file(f"data/{name}"), "--databases", shared_file("data/sql/database"), "--limit", 40]
     assert main(["rollout", *map(str, source), "--k", "0", "--sandbox", "local", "--out", str(tmp_path)]) == 0
     assert len(read_jsonl(tmp_path / "pairs.jsonl")) > 2
+
+
+def test_with_no_sandbox_only_the_starter_tasks_go_on(run, capsys):
+    unusable = ["--sandbox", "docker", "--sandbox-image", "absent", "--k", "0"]
+    run.write([MATH, CODE])
+    assert run(*unusable) == 1
+    assert main(["rollout", "--model", MODEL, "--engine", run.url, "--out", str(run.out), *unusable]) == 0
+    assert {record["kind"] for record in run.records} == {"math", "schema"}
+    assert "leaving out the code and SQL tasks" in capsys.readouterr().err
 
 
 def test_a_store_of_format_1_opens_whole_and_resumes(run, server):

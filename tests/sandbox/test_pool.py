@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -70,7 +71,8 @@ time.sleep(999)
             owner.kill()
 
 
-def test_a_run_that_is_killed_from_outside_is_run_again():
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_a_signal_from_outside_does_not_fail_a_run(number):
     before = set(psutil.Process().children(recursive=True))
     with open_sandbox(replace(working(WALLS["local"]), workers=1)) as sandbox, ThreadPoolExecutor() as threads:
         future = threads.submit(sandbox.run, Job("import time; x = bytearray(99 << 20); time.sleep(1); print(42)"))
@@ -79,7 +81,7 @@ def test_a_run_that_is_killed_from_outside_is_run_again():
             with suppress(psutil.NoSuchProcess):
                 for child in set(psutil.Process().children(recursive=True)) - before:
                     if child.memory_info().rss > 90 << 20:
-                        return child.kill() is None
+                        return child.send_signal(number) is None
             return False
 
         wait_until(kill_the_run)

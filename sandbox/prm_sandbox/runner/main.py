@@ -24,6 +24,9 @@ _FORKED_TOGETHER = 12
 
 def serve(settings: dict[str, Any]) -> None:
     _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)  # the owner may have ignored it
+    # A scheduler sends these to a whole job, and a run that died of one would look like a failure of its own.
+    for number in (_signal.SIGHUP, _signal.SIGINT, _signal.SIGTERM):
+        _signal.signal(number, _signal.SIG_IGN)
     host_folder = settings["scratch"] if settings["ruleset"] is not None else None
     if settings["mounts"] is not None:
         from prm_sandbox.runner import namespaces
