@@ -2,7 +2,10 @@
 
 import re
 
-_SPECIAL = r"<[|｜][^<>\s]{1,40}[|｜]>|</?s>|<(?:bos|eos|pad|end_of_turn)>|\[PAD\]"
+from prm_verifiers.fences import opens_thought
+
+_SPECIAL = r"<[|｜][^<>\s]{1,40}[|｜]>|</?s>|<(?:bos|eos|pad|end_of_turn)>|<turn\|>|\[(?:PAD|EOS)\]|\[e~\["
+_FINAL_CHANNEL = "<|channel|>final<|message|>"
 _LONGEST_SPECIAL = 48
 _NOISE = re.compile(rf"{_SPECIAL}|\s")
 
@@ -10,11 +13,13 @@ _NOISE = re.compile(rf"{_SPECIAL}|\s")
 def response_in(query: str, prompt: str) -> str:
     """Raises ValueError if the prompt is not there: grading the whole query would grade the prompt's own examples."""
     response = query[len(prompt) :] if query.startswith(prompt) else _after(query, _NOISE.sub("", prompt))
-    end = len(response.rstrip())
+    response = response.rpartition(_FINAL_CHANNEL)[2]
+    end = whole = len(response.rstrip())
     while found := re.search(rf"(?:{_SPECIAL})\s*\Z", response[max(end - _LONGEST_SPECIAL, 0) : end]):
+        if found[0].startswith("</s>") and "|" in response[end:whole]:  # this model ends otherwise, so it is XML
+            break
         end -= len(found[0])
-    # Some chat templates open the thought themselves.
-    return ("<think>" if prompt.rstrip().endswith("<think>") else "") + response[:end]
+    return ("<think>" if opens_thought(prompt) else "") + response[:end]
 
 
 def _after(query: str, bare_prompt: str) -> str:

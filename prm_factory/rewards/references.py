@@ -1,13 +1,17 @@
 """A task's check as one text, which is all that a trainer's data set can be relied on to carry."""
 
 import json
+import re
+from contextlib import suppress
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from prm_tasks import Kind, Task, parse_task
+from prm_tasks import CodeSpec, Kind, Task, parse_task
 from prm_tasks.code import load_json
 
-_NOT_FOR_CHECKING = ("response", "responses", "steps", "finish_reason", "solutions", "kind")
+_NOT_FOR_CHECKING = ("response", "responses", "steps", "finish_reason", "kind")
+_ASSERT = re.compile(r"(?m)^[ \t]*+assert\b")
 _CODE_SOURCES = ("apps", "codecontests", "codeforces", "taco")  # verl's own names
 
 
@@ -16,8 +20,10 @@ def reference_text(task: Task, written_tests: list[str] | None = None) -> str:
     if task.kind is Kind.MATH:
         return json.dumps({"kind": task.kind, "answer": task.answer or task.solution, "problem": task.problem})
     carried = task.metadata.keys() - {"reward_model", "ability", "prompt"}
+    if isinstance(task.spec, CodeSpec) and task.spec.cases:
+        carried.add("solutions")  # these can be long, and only help to read tests in Python
     row = {name: v for name, v in task.row.items() if name not in carried and name.lower() not in _NOT_FOR_CHECKING}
-    return json.dumps({"kind": task.kind, **row} | ({"test_list": written_tests} if written_tests else {}))
+    return _dump({"kind": task.kind, **row} | ({"test_list": written_tests} if written_tests else {}))
 
 
 def is_reference_text(value: Any) -> bool:
@@ -25,19 +31,32 @@ def is_reference_text(value: Any) -> bool:
 
 
 def task_for(truth: Any, problem: str = "", source: str = "") -> Task:
-    """From `reference_text`, or from what trainers' sets already hold: an answer, or tests as inputs and outputs."""
-    if hasattr(truth, "tolist"):
-        truth = truth.tolist()
-    return _cached_task(truth, problem, source) if isinstance(truth, str) else _task(truth, problem, source)
+    """From a task's row, or from what trainers' sets already hold: an answer, asserts, or inputs and outputs."""
+    return _task(truth if isinstance(truth, str) else _dump(truth), isinstance(truth, str), problem, source)
 
 
-def _task(truth: Any, problem: str, source: str) -> Task:
-    if is_reference_text(truth):
-        return parse_task(load_json(truth))
-    if isinstance(truth, dict) and "inputs" not in truth:
-        return parse_task(truth)
-    ability = "code" if source in _CODE_SOURCES else ""
-    return parse_task({"reward_model": {"ground_truth": truth}, "problem": problem, "ability": ability})
+@lru_cache(128)  # a group's samples come one after another
+def _task(text: str, was_text: bool, problem: str, source: str) -> Task:
+    value: Any = text
+    if not was_text or text.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):  # a set or an interval
+            value = load_json(text)
+    if isinstance(value, dict) and value and {"inputs", "functional"}.isdisjoint(value):
+        return parse_task(value)
+    first = value[0] if isinstance(value, list) and value else value
+    if (
+        source in _CODE_SOURCES
+        or (isinstance(first, dict) and first)
+        or (isinstance(first, str) and _ASSERT.search(first))
+    ):
+        return parse_task({"reward_model": {"ground_truth": value}, "ability": "code"})
+    return parse_task({"answer": text if was_text else value, "problem": problem})
 
 
-_cached_task = lru_cache(128)(_task)  # a group's samples come one after another
+def _dump(value: Any) -> str:
+    """Trainers hand over arrays, and a task file's numbers may be Decimals."""
+
+    def plain(part: Any) -> Any:
+        return part.tolist() if hasattr(part, "tolist") else float(part) if isinstance(part, Decimal) else str(part)
+
+    return json.dumps(value, default=plain)

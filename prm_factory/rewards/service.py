@@ -14,7 +14,7 @@ from prm_sandbox import SandboxError
 from prm_sandbox.service.app import REFUSALS, Service
 from prm_sandbox.service.settings import ServiceSettings
 from prm_tasks import CodeSpec, Task, TaskError, parse_task
-from prm_verifiers import Verdict, Verifier
+from prm_verifiers import Status, Verdict, Verifier
 
 _MOST_CHECKS = 8192
 
@@ -81,16 +81,21 @@ class RewardService(Service):
     def _verdicts(self, checks: Sequence[tuple[Task, str]]) -> list[Verdict]:
         if len(checks) > _MOST_CHECKS:
             raise HTTPException(413, f"a request may have at most {_MOST_CHECKS:,} responses")
-        for task, _ in checks:
-            if isinstance(task.spec, CodeSpec):
-                self.check_limits(*task.spec.limits)
+        refusals = [self._refusal(task) for task, _ in checks]
+        allowed = (check for check, refusal in zip(checks, refusals, strict=True) if not refusal)
         try:
-            verdicts = list(self._verifier.verify_all((task, text, task.finished) for task, text in checks))
+            made = self._verifier.verify_all((task, text, task.finished) for task, text in allowed)
+            verdicts = [refusal or next(made) for refusal in refusals]
         except SandboxError as error:
             raise HTTPException(503, str(error)) from None
         for verdict in verdicts:
             self.counters.verdicts.labels(verdict.status).inc()
         return verdicts
+
+    def _refusal(self, task: Task) -> Verdict | None:
+        """A task that asks for too much does not cost the others in its batch their verdicts."""
+        reason = isinstance(task.spec, CodeSpec) and self.excess(*task.spec.limits)
+        return Verdict(Status.UNDECIDED, detail=reason) if reason else None
 
 
 def _parsed(row: dict[str, Any], number: int) -> Task:

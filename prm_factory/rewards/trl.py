@@ -9,6 +9,7 @@ from prm_factory.rewards.references import is_reference_text, task_for
 from prm_factory.rewards.scoring import Score, Scoring, Unchecked
 from prm_tasks import Task, TaskError, parse_task
 from prm_verifiers import Status
+from prm_verifiers.fences import opens_thought
 
 _NOT_COLUMNS = ("completion_ids", "environments", "response", "responses", "steps", "finish_reason")
 
@@ -18,6 +19,7 @@ class Reward(Scoring):
     __name__ = "prm_factory"  # TRL logs under it
 
     partial: bool = False  # the share of tests passed, in place of 0 or 1
+    thinking: bool = False  # the chat template opens a thought, so a completion that never closes it has no answer
     max_length: int | None = None  # in tokens; with `overlong_buffer`, turns DAPO's soft overlong penalty on
     overlong_buffer: int | None = None
 
@@ -29,10 +31,12 @@ class Reward(Scoring):
 
     def __call__(self, prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -> list[float | None]:
         tasks = _tasks(prompts, columns)
-        scores = self.score([(task, _text(completion)) for task, completion in zip(tasks, completions, strict=True)])
-        if scores and all(score.status is Status.SANDBOX_ERROR for score in scores):
-            raise Unchecked(f"the sandbox failed on a whole batch: {scores[0].detail}")
+        responses = (_response(*pair, self.thinking) for pair in zip(prompts, completions, strict=True))
+        scores = self.score(list(zip(tasks, responses, strict=True)))
         rewards = [score.reward(self.partial) for score in scores]
+        # One task may be faulty, but this is a fault of the set-up, and the job would train on nothing.
+        if set(rewards) == {None} and (tasks[0] is not tasks[-1] or scores[0].status is Status.SANDBOX_ERROR):
+            raise Unchecked(f"no completion in this batch could be checked: {scores[0].detail}")
         if callable(log_metric := columns.get("log_metric")) and rewards:
             log_metric("unchecked", rewards.count(None) / len(rewards))
         if None in rewards and _has_company(log_metric):
@@ -67,6 +71,11 @@ def _tasks(prompts: Sequence[Any], columns: dict[str, Any]) -> list[Task]:
         tasks.append(task)
         previous = row
     return tasks
+
+
+def _response(prompt: Any, completion: Any, thinking: bool) -> str:
+    is_split = not isinstance(completion, str) and any("reasoning_content" in turn for turn in completion)
+    return ("<think>" if (thinking or opens_thought(_text(prompt))) and not is_split else "") + _text(completion)
 
 
 def _text(turns: Any) -> str:

@@ -16,13 +16,15 @@ def compute_score(
     extra_info: dict[str, Any] | None = None,
     *,
     partial: bool = False,
+    thinking: bool = False,
     unchecked_score: float | None = None,
     **kwargs: Any,
 ) -> dict[str, float]:
     """verl cannot leave a sample out, so one that cannot be checked raises, unless `unchecked_score` is set."""
     problem = extra_info.get("question") if isinstance(extra_info, dict) else None
     task = task_for(ground_truth, problem if isinstance(problem, str) else "", str(data_source))
-    [score] = Scoring(**{name: kwargs[name] for name in _SETTINGS if name in kwargs}).score([(task, solution_str)])
+    response = f"<think>{solution_str}" if thinking else solution_str
+    [score] = Scoring(**{name: kwargs[name] for name in _SETTINGS if name in kwargs}).score([(task, response)])
     if (reward := score.reward(partial)) is None:
         if unchecked_score is None:
             raise Unchecked(

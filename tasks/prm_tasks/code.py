@@ -98,8 +98,10 @@ def _read(fields: Fields) -> CodeSpec:
         elif value is not None:
             tests += as_texts(name, value if isinstance(value, list) else [value])
     stub, prompt = text("starter_code"), fields.get("prompt")
-    if isinstance(prompt, str) and entry_point and _begins_as_code(prompt):
-        stub = prompt
+    if isinstance(prompt, list) and prompt and isinstance(prompt[-1], dict):
+        prompt = prompt[-1].get("content")
+    if isinstance(prompt, str) and entry_point:
+        stub = prompt if _begins_as_code(prompt) else stub or _code_within(prompt, entry_point)
     body, reference = text("canonical_solution"), text("code", "solution", "reference")
     if not (entry_point or tests or cases):  # the model can write tests, if it knows what to call
         entry_point = [*re.findall(r"(?m)^def (\w+)", stub or reference or str(prompt)), ""][-2:][0]
@@ -134,6 +136,13 @@ def _begins_as_code(prompt: str) -> bool:
         re.match(r"\s*+(?:#.*+\s++)*+(?:(?:async )?def \w|class \w|import \w|from [\w.]+ import|@|\w+ = )", prompt)
         is not None
     )
+
+
+def _code_within(prompt: str, entry_point: str) -> str:
+    """HumanEval's prompt, after someone has wrapped it in a request."""
+    start = re.search(r"(?m)^(?:def \w|import \w+$|from [\w.]+ import )", prompt)
+    code = prompt[start.start() :].partition("\n```")[0].rstrip() + "\n" if start else ""
+    return code if f"def {entry_point}(" in code else ""
 
 
 def _verl_tests(fields: Fields) -> Any:
@@ -197,7 +206,7 @@ def _call(case: Case) -> Case:
 def _limits(fields: Fields) -> TaskLimits:
     name, seconds = fields.take("time_limit")
     if isinstance(seconds, dict):  # CodeContests
-        seconds = (seconds.get("seconds") or 0) + (seconds.get("nanos") or 0) / 1e9
+        seconds = _amount(name, seconds.get("seconds")) + _amount(name, seconds.get("nanos")) / 1e9
     memory = _amount(*fields.take("memory_limit_mb", "memory_limit")) or _amount(*fields.take("memory_limit_bytes"))
     return TaskLimits(_amount(name, seconds), memory, _amount(*fields.take("output_limit_mb")))
 

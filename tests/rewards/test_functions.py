@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 from statistics import fmean, stdev
 
+import numpy
 import pytest
 import requests
 from hypothesis import given
@@ -73,9 +74,41 @@ def test_every_kind_here_and_through_the_service(kind, remote, url, monkeypatch)
     assert passed.keys() == failed.keys()
 
 
-def test_verls_own_data_needs_no_conversion():
-    assert compute_score("openai/gsm8k", "The answer is 18.", "18", None)["score"] == 1
-    assert compute_score("taco", fenced("print(input())"), '{"inputs": ["1"], "outputs": ["1"]}', {})["score"] == 1
+@pytest.mark.parametrize(
+    ("truth", "right"),
+    [
+        ("18", "The answer is 18."),
+        (18, "The answer is 18."),
+        ("[1, 2]", "\\boxed{[1, 2]}"),
+        (["1", "2"], "\\boxed{1, 2}"),
+        ('{"inputs": ["1"], "outputs": ["1"]}', "print(input())"),
+        ({"inputs": numpy.array(["1", "2"]), "outputs": numpy.array(["1", "2"])}, "print(input())"),
+        ('[{"input": "1", "output": "1"}]', "print(input())"),
+        (["assert f(1) == 1"], "f = abs"),
+        ("assert f(1) == 1", "f = abs"),
+        ('{"id": 1, "test_list": ["assert f(1) == 1"]}', "f = abs"),
+    ],
+)
+def test_a_trainers_own_ground_truth_needs_no_conversion(truth, right):
+    assert [compute_score("any", response, truth, None)["score"] for response in (right, "No.")] == [1, 0]
+
+
+def test_a_stub_inside_a_chat_prompt_is_still_given():
+    row = KINDS["stub"][0] | {"prompt": [{"role": "user", "content": f"Complete:\n```python\nimport math\n{STUB}```"}]}
+    assert call(reward, row, ["def f(x): return math.sqrt(8 * x)", "    return 4"]) == [1, 1]
+
+
+def test_a_thought_that_the_prompt_opened_must_be_closed():
+    row, right, _ = KINDS["math"]
+    completions = [right, f"Hm.</think>{right}"]
+    assert call(reward, row | {"prompt": "Half? <think>\n"}, completions) == [0, 1]
+    assert call(Reward(thinking=True), row, completions) == [0, 1]
+    assert [compute_score("", text, "1/2", thinking=True)["score"] for text in completions] == [0, 1]
+
+
+def test_a_batch_of_tasks_without_their_databases_fails_loudly():
+    with pytest.raises(Unchecked, match="databases"):
+        reward(["?", "!"], ["", ""], db_id=["a", "b"], query=["SELECT 1"] * 2)
 
 
 def test_the_pass_fraction_is_an_option():
@@ -163,9 +196,11 @@ def test_the_verify_route(url):
     tasks = [row | {"id": "a", "responses": [right, wrong]}, {"answer": "2", "response": "\\boxed{2}"}]
     verdicts = requests.post(f"{url}/verify", json={"tasks": tasks}).json()["verdicts"]
     assert [(v["id"], v["response_idx"], v["reward"]) for v in verdicts] == [("a", 0, 1), ("a", 1, 0), ("1", 0, 1)]
-    for bad, says in (row, "tasks[0]: field 'response'"), (tasks[0] | {"time_limit": 999}, "at most 60 seconds"):
-        reply = requests.post(f"{url}/verify", json={"tasks": [bad]})
-        assert (reply.status_code, says in reply.text) == (422, True)
+    reply = requests.post(f"{url}/verify", json={"tasks": [row]})
+    assert (reply.status_code, "tasks[0]: field 'response'" in reply.text) == (422, True)
+    tasks[0]["time_limit"] = {"seconds": "999"}
+    verdicts = requests.post(f"{url}/verify", json={"tasks": tasks}).json()["verdicts"]
+    assert [v["passed"] for v in verdicts] == [None, None, True] and "at most 60 seconds" in verdicts[0]["detail"]
     assert requests.post(url.replace("secret", "guess") + "/verify", json={"tasks": tasks}).status_code == 401
     assert requests.post(f"{url}/run_code", json={"code": "", "language": "python"}).json()["status"] == "Success"
     assert 'prm_verdicts_total{status="passed"}' in requests.get(f"{url}/metrics").text

@@ -20,6 +20,11 @@ def after_thinking(response: str) -> str | None:
     return None if "<think>" in text else text
 
 
+def opens_thought(prompt: str) -> bool:
+    """Some chat templates write the opening tag themselves."""
+    return prompt.rstrip().endswith("<think>")
+
+
 def without_tags(text: str) -> str:
     return _ANSWER_TAG.sub("", text)
 

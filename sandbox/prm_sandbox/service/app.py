@@ -73,7 +73,7 @@ class Service:
     async def metrics(self) -> Response:
         return Response(generate_latest(self.counters.registry), media_type=CONTENT_TYPE_LATEST)
 
-    def check_limits(self, seconds: float, memory_mb: float, output_mb: float, scratch_mb: float = 0) -> None:
+    def excess(self, seconds: float, memory_mb: float, output_mb: float, scratch_mb: float = 0) -> str:
         for what, asked, most in (
             ("seconds", seconds, self.settings.max_seconds),
             ("MB of memory", memory_mb, self.settings.max_memory_mb),
@@ -81,12 +81,14 @@ class Service:
             ("MB of source and files", scratch_mb, self._scratch_mb),
         ):
             if asked > most:  # a lower limit in its place could fail a right program
-                raise HTTPException(422, f"this service allows at most {most:g} {what}, not {asked:g}")
+                return f"this service allows at most {most:g} {what}, not {asked:g}"
+        return ""
 
     async def _run(self, job: Job, request: Request) -> Result:
         limits = job.limits
         seconds = max(limits.cpu_seconds, limits.wall_seconds or 0)
-        self.check_limits(seconds, limits.memory_mb, limits.output_mb, job.scratch_mb)
+        if reason := self.excess(seconds, limits.memory_mb, limits.output_mb, job.scratch_mb):
+            raise HTTPException(422, reason)
         try:
             result = await self.admission.run(lambda: self.sandbox.run(job), request)
         except SandboxError:

@@ -64,6 +64,8 @@ def fault(spec: CodeSpec, context: Context) -> str | None:
 def request(spec: CodeSpec, problem: str, context: Context) -> str:
     plan = plan_for(spec)
     if spec.stub.strip():
+        if spec.stub.strip() != problem.strip() and spec.stub.strip() in problem:
+            return problem.strip()
         lead = "" if spec.stub.strip() == problem.strip() else f"{problem.strip()}\n\n"
         return f"{lead}Complete this Python code:\n\n```python\n{spec.stub.strip()}\n```"
     if spec.cases and not spec.entry_point:
