@@ -71,6 +71,20 @@ time.sleep(999)
             owner.kill()
 
 
+def test_a_container_that_was_never_started_does_not_outlive_its_owner():
+    script = f"""
+import os, docker
+from prm_sandbox import *
+docker.APIClient.start = lambda *_: print(flush=True) or input()
+open_sandbox({working(WALLS["docker"])!r})
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as owner:
+        owner.stdout.readline()
+        assert [container.status for container in containers_of(owner.pid)] == ["created"]
+        owner.kill()
+    wait_until(lambda: not containers_of(owner.pid))
+
+
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
 def test_a_signal_from_outside_does_not_fail_a_run(number):
     before = set(psutil.Process().children(recursive=True))

@@ -5,7 +5,6 @@ import json
 import os
 import socket
 import struct
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ from prm_sandbox.runner.shared import MIB, SPARE_ADDRESS_SPACE, STACK_BYTES
 from prm_sandbox.true_clock import container_clock
 from prm_sandbox.walls import syscalls
 from prm_sandbox.walls.base import Wall
+from prm_sandbox.walls.guardian import guarding
 from prm_sandbox.worker import RUNNER_ENVIRONMENT, Worker, runner_arguments
 
 LABEL = "prm-sandbox.owner"  # its value is the owner's process id
@@ -25,7 +25,6 @@ _NOBODY = "65534:65534"
 _SCRATCH, _FOLDER = "/tmp", "/data"
 _SEALED = "ro,size=4k,mode=555"
 _MOST_PIDS = 2048  # under gVisor these are the host's threads, of which a run's thread takes several
-_ABANDONED_SECONDS = 60
 _FRAME = struct.Struct(">4xI")
 
 
@@ -50,21 +49,19 @@ class ContainerWall(Wall):
                     f"Docker has no image {options.image!r}: run `make image` in a clone, "
                     "or name any image with Python 3.11 or later by --sandbox-image"
                 )
-            # An owner that died between creating a container and starting it could not remove it.
-            for container in docker.containers(all=True, filters={"label": LABEL, "status": "created"}):
-                if container["Created"] < time.time() - _ABANDONED_SECONDS:
-                    self._remove(container["Id"])
 
     def describe(self) -> str:
         return f"{self.options.wall} ({'runsc' if self._gvisor else 'runc'}, image {self.options.image})"
 
     def start(self, memory_mb: float, processor: int) -> Worker:
         settings = self.settings(scratch=_SCRATCH, reopens_descriptors=self._gvisor)
-        with self._docker() as docker:
+        name = f"prm-sandbox-{os.urandom(8).hex()}"
+        with self._docker() as docker, guarding(self._host, name):
             # With stdin open and not detached, the daemon closes it when our connection drops, and the runner ends.
             container = docker.create_container(
                 self.options.image,
                 runner_arguments(),
+                name=name,
                 entrypoint=["python3"],
                 stdin_open=True,
                 user=_NOBODY,
