@@ -35,11 +35,11 @@ def run_suite(text: bytes, pid: int, report: int, pipes: tuple[int, int], retire
         return
     if not prepared.is_harmless:
         retire()
-    session = _Session(suite, prepared, pid, report, pipes)
+    testing = _Testing(suite, prepared, pid, report, pipes)
     try:
-        session.run()
+        testing.run()
     finally:
-        if session.close() and prepared.is_harmless:
+        if testing.close() and prepared.is_harmless:
             retire()
 
 
@@ -80,7 +80,7 @@ class _Stop(BaseException):
     """No further test can run."""
 
 
-class _Session:
+class _Testing:
     """Also the context manager that marks each test."""
 
     def __init__(self, suite: dict[str, Any], prepared: Prepared, pid: int, report: int, pipes: tuple[int, int]):
