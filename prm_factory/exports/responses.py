@@ -5,7 +5,7 @@ from itertools import islice
 
 from prm_factory.exports.table import Selection
 from prm_factory.preferences.candidate import Candidate
-from prm_factory.preferences.pairs import best_first, pass_fraction
+from prm_factory.preferences.pairs import best_first
 from prm_factory.runs.preference_records import candidates_of, kto_records, origin_of, pair_records, reply
 from prm_factory.runs.records import Record
 from prm_factory.runs.results import TaskResult
@@ -30,7 +30,7 @@ def ranked(results: Sequence[TaskResult], selection: Selection) -> Iterator[Reco
     """Passes by soft score, then failures by the share of tests passed. Equal ranks are ties."""
     candidates = candidates_of(results)
     soft = best_first(candidates)
-    standing = {c: (c.passed, soft.get(c, 0.0), pass_fraction(c)) for c in candidates}
+    standing = {c: (c.passed, soft.get(c, 0.0), c.verdict.pass_fraction) for c in candidates}
     levels = sorted(set(standing.values()), reverse=True)
     if len(levels) < 2:
         selection.left_out["tasks whose responses all tie"] += 1
@@ -53,7 +53,8 @@ def debug(results: Sequence[TaskResult], selection: Selection) -> Iterator[Recor
     candidates = candidates_of(results) if results[0].task.kind is not Kind.MATH else []
     passing = list(best_first(candidates))
     failing = [c for c in candidates if passing and not c.passed and c.verdict.status is not Status.NO_ANSWER]
-    for failure in sorted(failing, key=lambda c: (not _stderr(c), -pass_fraction(c)))[: selection.pairing.max_pairs]:
+    ranked = sorted(failing, key=lambda c: (not _stderr(c), -c.verdict.pass_fraction))
+    for failure in ranked[: selection.pairing.max_pairs]:
         shown = _stderr(failure) or failure.verdict.detail
         complaint = {"role": "user", "content": f"That fails:\n\n```\n{shown}\n```\n\nFix it."}
         fix = max(passing, key=lambda candidate: _likeness(candidate, failure))

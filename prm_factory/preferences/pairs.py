@@ -37,7 +37,8 @@ def hard_pairs(candidates: Sequence[Candidate], pairing: Pairing) -> list[Pair]:
     failing = [candidate for candidate in candidates if not candidate.passed]
     if not failing or not (scores := best_first(candidates)):
         return []
-    best = [candidate for candidate, score in scores.items() if score == max(scores.values())]
+    top = max(scores.values())
+    best = [candidate for candidate, score in scores.items() if score == top]
     if pairing.rejected == "any":
         chosen, rejected = best[0], sorted(failing, key=lambda candidate: crc32(candidate.text.encode()))
     else:
@@ -58,15 +59,10 @@ def soft_pairs(candidates: Sequence[Candidate], pairing: Pairing) -> list[Pair]:
     return pairs[: pairing.max_pairs]
 
 
-def pass_fraction(candidate: Candidate) -> float:
-    execution = candidate.verdict.execution
-    return execution.pass_fraction if execution else float(candidate.passed)
-
-
 def _varied(failing: Sequence[Candidate], chosen: Candidate) -> list[Candidate]:
     """The nearest miss of each kind of failure, then the second nearest of each, and so on."""
     by_kind: dict[Status, list[Candidate]] = {}
-    for candidate in sorted(failing, key=lambda c: (-pass_fraction(c), _distance(c), _length_gap(chosen, c))):
+    for candidate in sorted(failing, key=lambda c: (-c.verdict.pass_fraction, _distance(c), _length_gap(chosen, c))):
         by_kind.setdefault(candidate.verdict.status, []).append(candidate)
     return [candidate for candidate in chain.from_iterable(zip_longest(*by_kind.values())) if candidate]
 

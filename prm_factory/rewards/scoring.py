@@ -35,8 +35,7 @@ class Score(NamedTuple):
 
     @classmethod
     def of(cls, verdict: Verdict) -> "Score":
-        fraction = verdict.execution.pass_fraction if verdict.execution else float(verdict.passed is True)
-        return cls(verdict.status, fraction, verdict.detail)
+        return cls(verdict.status, verdict.pass_fraction, verdict.detail)
 
     def reward(self, partial: bool) -> float | None:
         if self.status.passed is None:

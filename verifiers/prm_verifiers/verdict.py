@@ -92,6 +92,10 @@ class Verdict:
     def reward(self) -> float | None:
         return None if self.passed is None else float(self.passed)
 
+    @property
+    def pass_fraction(self) -> float:
+        return self.execution.pass_fraction if self.execution else float(self.passed is True)
+
     def as_record(self) -> dict[str, Any]:
         record = {"status": self.status, "passed": self.passed, "reward": self.reward}
         return (
