@@ -100,10 +100,27 @@ def slipping_policy(prompt, random):
     return text + f"The answer is {7 if 'slip' in so_far + text else 42}.", "stop"
 
 
+def tagged(question, tag):
+    return question.partition(f"<{tag}>\n")[2].partition(f"\n</{tag}>")[0]
+
+
+def judge_by(merit):
+    """A judge who compares, or rates, by a function of a response's text."""
+
+    def reply(question):
+        if "<response>" in question:
+            return f"Considered.\n[[{merit(tagged(question, 'response'))}]]"
+        first, second = (merit(tagged(question, f"response_{side}")) for side in "ab")
+        return f"Considered.\n[[{'A' if first > second else 'B' if second > first else 'C'}]]"
+
+    return reply
+
+
 class ScriptedServer(ThreadingHTTPServer):
     """A completions server on loopback, for faults and exact statistics.
 
-    `policy` writes the completions. `intercept` may answer a request itself with (status, body).
+    `policy` writes the completions, and `judges` each model's chat replies.
+    `intercept` may answer a request itself with (status, body).
     """
 
     request_queue_size = 256
@@ -113,6 +130,8 @@ class ScriptedServer(ThreadingHTTPServer):
         self.codec = codec
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.policy = slipping_policy
+        self.judges = {}
+        self.asked = []
         self.intercept = lambda body: None
         self.answered = []
         self.authorizations = set()
@@ -130,6 +149,11 @@ class ScriptedServer(ThreadingHTTPServer):
         """Clients are killed on purpose."""
 
     def complete(self, body):
+        if "messages" in body:
+            self.asked.append(body)
+            reply = self.judges[body["model"]](body["messages"][-1]["content"])
+            text, reason = reply if isinstance(reply, tuple) else (reply, "stop")
+            return 200, {"choices": [{"message": {"content": text}, "finish_reason": reason}]}
         with self._tokenizer_lock:
             prompt = self.codec.decode(body["prompt"])
             ends = [self.policy(prompt, Random(body["seed"] + index)) for index in range(body["n"])]

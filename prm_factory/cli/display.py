@@ -1,47 +1,53 @@
 """What a person sees on stderr during and after a run."""
 
-import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.table import Table
-from rich.text import Text
 
+from prm_factory.cli.console import console, listed, plain, warn
+from prm_factory.cli.judge_display import show_panel
+from prm_factory.errors import UsageError
 from prm_factory.runs.outputs import Outputs
 from prm_factory.runs.records import Record
-from prm_tasks import Task
+from prm_tasks import TaskError
 
-# Markup is off and text goes through `_plain`, so nothing that a model or a task file says is interpreted.
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 _COLOURS = {"correct": "green", "incorrect": "red", "uncertain": "yellow"}
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LOG_EVERY_SECONDS = 30
 _SKIPS_SHOWN = 10
 _MANY_CUT_OFF = 0.1
 
 
-def warn(message: str) -> None:
-    _console.print(_plain(f"warning: {message}"), style="yellow", soft_wrap=True)
+@contextmanager
+def resumable(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        if not isinstance(error, UsageError | TaskError):
+            error.add_note(f"What was finished is kept in {folder}; run the same command again to resume.")
+        raise
 
 
 class RunDisplay:
     """A live bar on a terminal; elsewhere, the same line now and then."""
 
-    def __init__(self) -> None:
+    def __init__(self, unit: str = "tasks") -> None:
+        self._unit = unit
         self._progress = Progress(
             BarColumn(),
-            TextColumn("{task.completed:.1f}/{task.total} tasks  {task.fields[speed]:,.0f} tokens/s"),
+            TextColumn("{task.completed:.1f}/{task.total} " + unit + "  {task.fields[speed]:,.0f} tokens/s"),
             TimeElapsedColumn(),
             "left:",
             TimeRemainingColumn(),
-            console=_console,
+            console=console,
             refresh_per_second=2,
             speed_estimate_period=3600,
             transient=True,
-            disable=not _console.is_terminal,
+            disable=not console.is_terminal,
         )
         self._bar = TaskID(0)
         self._tokens = self._skips = 0
@@ -51,35 +57,38 @@ class RunDisplay:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if _console.is_terminal:
+        if console.is_terminal:
             self._progress.stop()
 
     def loading(self, model: str, engine: str) -> None:
-        _console.print(f"Starting {model} on the {engine} engine", soft_wrap=True)
+        console.print(f"Starting {model} on the {engine} engine", soft_wrap=True)
 
-    def started(self, tasks: int, already_done: int) -> None:
+    def started(self, total: int, already_done: int) -> None:
         if already_done:
-            _console.print(f"Resuming: {already_done} of {tasks} tasks are done")
+            console.print(f"Resuming: {already_done} of {total} {self._unit} are done")
+        for bar in self._progress.task_ids:  # the previous judge's
+            self._progress.remove_task(bar)
+        self._tokens = 0
         self._start = self._logged = time.monotonic()
-        self._bar = self._progress.add_task("", total=tasks, completed=already_done, speed=0)
+        self._bar = self._progress.add_task("", total=total, completed=already_done, speed=0)
         self._progress.advance(self._bar, 0)  # the estimate of time left counts from its first sample
         self._progress.start()
 
-    def advanced(self, tasks: float) -> None:
-        self._progress.advance(self._bar, tasks)
+    def advanced(self, done: float) -> None:
+        self._progress.advance(self._bar, done)
 
     def sampled(self, tokens: int) -> None:
         self._tokens += tokens
         now = time.monotonic()
         self._progress.update(self._bar, speed=self._tokens / (now - self._start))
-        if not _console.is_terminal and now - self._logged > _LOG_EVERY_SECONDS:
+        if not console.is_terminal and now - self._logged > _LOG_EVERY_SECONDS:
             self._logged = now
-            _console.print(self._progress.get_renderable())
+            console.print(self._progress.get_renderable())
 
-    def skipped(self, task: Task, reason: str) -> None:
+    def skipped(self, what: str, reason: str) -> None:
         self._skips += 1
         if self._skips <= _SKIPS_SHOWN:
-            warn(f"skipped task {task.id}: {reason}")
+            warn(f"skipped {what}: {reason}")
 
 
 def show_outputs(outputs: Outputs, folder: Path) -> None:
@@ -90,18 +99,20 @@ def show_outputs(outputs: Outputs, folder: Path) -> None:
     speed = f" in {seconds:,.1f} s, {summary['tokens_sampled'] / seconds:,.0f} tokens/s" if seconds else ""
     unfinished = {"skipped": summary["tasks_skipped"], "pending": summary["tasks_pending"]}
     table = Table.grid(padding=(0, 2))
-    table.add_row("Tasks", _listed({"labelled": summary["tasks"], **{k: v for k, v in unfinished.items() if v}}))
-    table.add_row("Solutions", _listed(summary["solution_statuses"]) or "0")
-    table.add_row("Steps", _listed(summary["labels"]))
+    table.add_row("Tasks", listed({"labelled": summary["tasks"], **{k: v for k, v in unfinished.items() if v}}))
+    table.add_row("Solutions", listed(summary["solution_statuses"]) or "0")
+    table.add_row("Steps", listed(summary["labels"]))
     if rates := summary["pass_at_k"]:
-        listed = ", ".join(f"pass@{k} {rates[k]:.0%}" for k in dict.fromkeys(["1", max(rates, key=int)]))
-        table.add_row("Passes", f"{listed}; all passed or all failed in {summary['degenerate_groups']:.0%} of tasks")
+        shown = ", ".join(f"pass@{k} {rates[k]:.0%}" for k in dict.fromkeys(["1", max(rates, key=int)]))
+        table.add_row("Passes", f"{shown}; all passed or all failed in {summary['degenerate_groups']:.0%} of tasks")
     table.add_row("Pairs", f"{summary['pairs']:,}")
-    table.add_row("KTO", _listed({name: summary["kto"][name] for name in ("desirable", "undesirable")}))
+    table.add_row("KTO", listed({name: summary["kto"][name] for name in ("desirable", "undesirable")}))
     table.add_row("Rollouts", f"{summary['rollouts']:,}, of which {summary['rollouts_cut_off']:,} were cut off")
     table.add_row("Tokens", f"{summary['tokens_sampled']:,}{speed}")
-    _console.print(table)
-    _console.print(f"Wrote prm.jsonl, pairs.jsonl, kto.jsonl and summary.json in {folder}", soft_wrap=True)
+    console.print(table)
+    if summary["judges"]:
+        show_panel(summary)
+    console.print(f"Wrote prm.jsonl, pairs.jsonl, kto.jsonl and summary.json in {folder}", soft_wrap=True)
     if summary["solution_statuses"].get("sandbox_error"):
         warn("the sandbox failed on some responses, which have no verdict; the same command checks them again")
     if summary["rollouts_cut_off"] > _MANY_CUT_OFF * summary["rollouts"]:
@@ -109,23 +120,15 @@ def show_outputs(outputs: Outputs, folder: Path) -> None:
 
 
 def _show_solution(record: Record) -> None:
-    _console.print(_plain(f"\nTask {record['task_id']}: {record['problem']}"), style="bold")
+    console.print(plain(f"\nTask {record['task_id']}: {record['problem']}"), style="bold")
     table = Table("step", "label", "value", "text", box=None, pad_edge=False)
     table.add_row("", "", _value(record["pass_rate"]), "(the problem alone)", style="dim")
     for step in record["steps"]:
         value = record["status"] if step is record["steps"][-1] else _value(step)
-        table.add_row(str(step["step_idx"]), step["label"], value, _plain(step["text"]), style=_COLOURS[step["label"]])
-    _console.print(table, "")
+        table.add_row(str(step["step_idx"]), step["label"], value, plain(step["text"]), style=_COLOURS[step["label"]])
+    console.print(table, "")
 
 
 def _value(counts: Record) -> str:
     cut_off = f" ({counts['cut_off']} cut off)" if counts["cut_off"] else ""
     return f"{counts['successes']}/{counts['rollouts']}{cut_off}" if counts["rollouts"] else "-"
-
-
-def _listed(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
-
-
-def _plain(text: str, longest: int = 600) -> Text:
-    return Text(_CONTROLS.sub("", text if len(text) <= longest else text[:longest] + "…"))

@@ -4,8 +4,8 @@ import sys
 from argparse import Namespace
 from contextlib import ExitStack
 
-from prm_factory.cli.arguments import config_from
-from prm_factory.cli.display import warn
+from prm_factory.cli.console import warn
+from prm_factory.cli.flags import config_from
 from prm_factory.exports.export import export
 from prm_factory.exports.options import ExportOptions
 from prm_factory.preferences.options import Pairing

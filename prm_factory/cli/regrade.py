@@ -3,9 +3,10 @@
 import asyncio
 from argparse import Namespace
 
-from prm_factory.cli.arguments import config_from
 from prm_factory.cli.checking import verifier_for
-from prm_factory.cli.display import show_outputs, warn
+from prm_factory.cli.console import warn
+from prm_factory.cli.display import show_outputs
+from prm_factory.cli.flags import config_from
 from prm_factory.preferences.options import Pairing
 from prm_factory.runs.grading import regrade
 from prm_factory.runs.outputs import write_outputs

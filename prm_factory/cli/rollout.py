@@ -2,17 +2,20 @@
 
 from argparse import Namespace
 from itertools import chain, islice
-from pathlib import Path
 
-from prm_factory.cli.arguments import STARTER_MAX_STEPS, STARTER_MAX_TOKENS, STARTER_MODEL, config_from
 from prm_factory.cli.checking import verifier_for
-from prm_factory.cli.display import RunDisplay, show_outputs, warn
+from prm_factory.cli.console import warn
+from prm_factory.cli.display import RunDisplay, resumable, show_outputs
+from prm_factory.cli.flags import config_from, default_folder
+from prm_factory.cli.flags.runs import STARTER_MAX_STEPS, STARTER_MAX_TOKENS, STARTER_MODEL
 from prm_factory.engines.options import EngineOptions
 from prm_factory.errors import UsageError
+from prm_factory.judging.asking import ask_panel
+from prm_factory.judging.options import JUDGE_JOBS, JudgeOptions, Panel, parse_seats
 from prm_factory.preferences.options import Pairing
+from prm_factory.runs.contests import questions_in
 from prm_factory.runs.job import run_job
 from prm_factory.runs.outputs import write_outputs
-from prm_factory.runs.settings import Settings
 from prm_factory.runs.store import open_store
 from prm_sandbox import SandboxUnavailable, open_sandbox
 from prm_sandbox.flags import sandbox_options
@@ -26,23 +29,25 @@ def run(args: Namespace) -> None:
         args.max_tokens = args.max_tokens or STARTER_MAX_TOKENS
         args.max_steps = args.max_steps or STARTER_MAX_STEPS
         _spare_the_sandbox_if_absent(args)
-    settings = config_from(args, Settings())
-    if settings.temperature == 0 and settings.k > 1:
-        warn("at --temperature 0 a step's rollouts are all alike, so its value can only be 0 or 1")
-    folder = args.out or Path("runs", Path(args.tasks).name.partition(".")[0])
+    engine, seats = config_from(args, EngineOptions()), parse_seats(args.judges or [], JudgeOptions())
+    if args.judge_for and not seats:
+        raise UsageError("--judge-for needs --judge")
+    folder = args.out or default_folder("runs", args.tasks)
     tasks = islice(read_tasks(args.tasks, subset=args.subset, split=args.split), args.limit)
     first = next(tasks)  # a source that cannot be read leaves no folder behind
     with open_store(folder, create=True) as store:
         settings = config_from(args, store.settings.checking_only())
+        if settings.temperature == 0 and settings.k > 1:
+            warn("at --temperature 0 a step's rollouts are all alike, so its value can only be 0 or 1")
         task_count = store.begin(settings, chain([first], tasks))
-        try:
+        if seats:
+            store.set_panel(Panel([seat.judge for seat in seats], args.judge_for or JUDGE_JOBS))
+        with resumable(folder):
             with verifier_for(settings, args) as verifier, RunDisplay() as display:
-                run_job(store, task_count, config_from(args, EngineOptions()), verifier, display)
+                run_job(store, task_count, engine, verifier, display)
+            with RunDisplay("replies") as display:
+                ask_panel(seats, lambda: questions_in(store), store.replies, engine, display)
             outputs = write_outputs(store, folder, config_from(args, Pairing()))
-        except BaseException as error:
-            if not isinstance(error, UsageError):
-                error.add_note(f"What was finished is kept in {folder}; run the same command again to resume.")
-            raise
     show_outputs(outputs, folder)
 
 

@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from prm_factory.cli.arguments import config_from
 from prm_factory.cli.checking import verifier_for
+from prm_factory.cli.flags import config_from
 from prm_factory.errors import UsageError
 from prm_factory.rewards.service import RewardService
 from prm_factory.runs.settings import Settings

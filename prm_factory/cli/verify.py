@@ -7,8 +7,8 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import islice
 
-from prm_factory.cli.arguments import config_from
 from prm_factory.cli.checking import verifier_for
+from prm_factory.cli.flags import config_from
 from prm_factory.runs.settings import Settings
 from prm_tasks import Task, read_tasks
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from importlib.util import find_spec
 
 from prm_factory.engines.base import Engine
@@ -12,7 +13,7 @@ from prm_factory.errors import UsageError
 
 def engine_kind(options: EngineOptions) -> str:
     """One of server, vllm and torch, which are also the names of the extras that install them."""
-    if options.engine.startswith(("http://", "https://")):
+    if options.is_url:
         return "server"
     if options.engine != "auto":
         return options.engine
@@ -30,6 +31,11 @@ def needing_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise UsageError(f"{error.name} is not installed; install prm-factory with its `{extra}` extra") from None
+
+
+def load_codec(name: str, options: EngineOptions, chat: bool = True, today: date | None = None) -> Codec:
+    with needing_extra(engine_kind(options)):
+        return Codec.load(name, chat, today)
 
 
 async def start_engine(model: str, codec: Codec, options: EngineOptions) -> Engine:

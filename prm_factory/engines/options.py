@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+_SCHEMES = ("http://", "https://")
+
 
 @dataclass(frozen=True, slots=True)
 class EngineOptions:
@@ -14,3 +16,12 @@ class EngineOptions:
     context_length: int | None = None
     concurrency: int = 32
     retries: int = 6
+    key_variables: tuple[str, ...] = ("PRM_FACTORY_API_KEY", "OPENAI_API_KEY")  # the first that is set goes to a URL
+
+    @property
+    def is_url(self) -> bool:
+        return self.engine.startswith(_SCHEMES)
+
+
+def is_engine(text: str) -> bool:
+    return text in ("auto", "vllm", "torch") or text.startswith(_SCHEMES)

@@ -6,6 +6,7 @@ from itertools import islice
 from prm_factory.exports.table import Selection
 from prm_factory.preferences.candidate import Candidate
 from prm_factory.preferences.pairs import best_first
+from prm_factory.runs.contests import judged
 from prm_factory.runs.preference_records import candidates_of, kto_records, origin_of, pair_records, reply
 from prm_factory.runs.records import Record
 from prm_factory.runs.results import TaskResult
@@ -27,10 +28,16 @@ def sft(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]
 
 
 def ranked(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]:
-    """Passes by soft score, then failures by the share of tests passed. Equal ranks are ties."""
+    """Passes by soft score, then failures by the share of tests passed. Judges part equals. Equal ranks are ties."""
     candidates = candidates_of(results)
     soft = best_first(candidates)
-    standing = {c: (c.passed, soft.get(c, 0.0), c.verdict.pass_fraction) for c in candidates}
+    opinion = next(judged(results), None)
+    scored = zip(opinion.candidates, opinion.finding.scores, strict=True) if opinion else ()
+    strengths = {candidate: strength for candidate, strength in scored if strength is not None}
+    if results[0].task.kind is Kind.OPEN:
+        candidates = list(strengths)
+    by_form = {candidate.form: strength for candidate, strength in strengths.items()}
+    standing = {c: (c.passed, soft.get(c, 0.0), c.verdict.pass_fraction, by_form.get(c.form, 0.0)) for c in candidates}
     levels = sorted(set(standing.values()), reverse=True)
     if len(levels) < 2:
         selection.left_out["tasks whose responses all tie"] += 1
@@ -39,7 +46,7 @@ def ranked(results: Sequence[TaskResult], selection: Selection) -> Iterator[Reco
         {
             "text": candidate.text,
             "rank": levels.index(level) + 1,
-            "score": float(candidate.passed),
+            "score": level[3] if candidate.verdict.passed is None else float(candidate.passed),
             "soft_score": level[1],
             "status": str(candidate.verdict.status),
         }

@@ -9,8 +9,8 @@ from random import Random
 from typing import Any
 
 from prm_factory.exports.options import ExportOptions
+from prm_factory.files import LINES, write_line
 from prm_factory.preferences.options import Pairing
-from prm_factory.runs.outputs import write_line
 from prm_factory.runs.records import Record
 
 _ROWS_HELD = 20_000
@@ -60,7 +60,7 @@ class Table:
             self._file = self._file or pyarrow.parquet.ParquetWriter(self.path, batch.schema)
             self._file.write_table(batch)
         else:
-            self._file = self._file or self.path.open("w", encoding="utf-8", errors="backslashreplace")
+            self._file = self._file or self.path.open("w", **LINES)
             for row in self._rows:
                 write_line(self._file, row)
         self._rows.clear()

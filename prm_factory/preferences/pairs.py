@@ -1,7 +1,7 @@
 """Chosen and rejected pairs among one task's distinct candidates."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
 from zlib import crc32
@@ -25,6 +25,7 @@ class Pair(NamedTuple):
     aspect: str
     shared_prefix: str = ""
     steps: tuple[str, str] = ("", "")  # where a step pair's two sides part
+    judges: str = ""  # who decided it, if no verifier did
 
 
 def best_first(candidates: Sequence[Candidate]) -> dict[Candidate, float]:
@@ -33,12 +34,18 @@ def best_first(candidates: Sequence[Candidate]) -> dict[Candidate, float]:
     return dict(sorted(scores.items(), key=lambda item: -item[1]))
 
 
-def hard_pairs(candidates: Sequence[Candidate], pairing: Pairing) -> list[Pair]:
+def tied_for_best(candidates: Sequence[Candidate]) -> list[Candidate]:
+    scores = best_first(candidates)
+    top = max(scores.values(), default=0)
+    return [candidate for candidate, score in scores.items() if score == top]
+
+
+def hard_pairs(candidates: Sequence[Candidate], pairing: Pairing, favoured: Collection[str] = ()) -> list[Pair]:
+    """`favoured` has the forms of the candidates that a judge put first."""
     failing = [candidate for candidate in candidates if not candidate.passed]
-    if not failing or not (scores := best_first(candidates)):
+    if not failing or not (best := tied_for_best(candidates)):
         return []
-    top = max(scores.values())
-    best = [candidate for candidate, score in scores.items() if score == top]
+    best = [candidate for candidate in best if candidate.form in favoured] or best
     if pairing.rejected == "any":
         chosen, rejected = best[0], sorted(failing, key=lambda candidate: crc32(candidate.text.encode()))
     else:

@@ -3,12 +3,12 @@
 import json
 import re
 from contextlib import suppress
-from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 from prm_tasks import CodeSpec, Kind, Task, parse_task
 from prm_tasks.code import load_json
+from prm_tasks.fields import plain_value
 
 _NOT_FOR_CHECKING = ("response", "responses", "steps", "finish_reason", "kind")
 _ASSERT = re.compile(r"(?m)^[ \t]*+assert\b")
@@ -54,9 +54,4 @@ def _task(text: str, was_text: bool, problem: str, source: str) -> Task:
 
 
 def _dump(value: Any) -> str:
-    """Trainers hand over arrays, and a task file's numbers may be Decimals."""
-
-    def plain(part: Any) -> Any:
-        return part.tolist() if hasattr(part, "tolist") else float(part) if isinstance(part, Decimal) else str(part)
-
-    return json.dumps(value, default=plain)
+    return json.dumps(value, default=plain_value)

@@ -1,20 +1,18 @@
 """The main job: work through a store's pending tasks, many at once."""
 
 import asyncio
-import signal
 from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager
-from typing import Protocol
+from contextlib import AsyncExitStack
 
-from prm_factory.engines.choice import engine_kind, needing_extra, start_engine
-from prm_factory.engines.codec import Codec
+from prm_factory.concurrency import Watcher, first_cause, interruptible, run_to_end
+from prm_factory.engines.choice import engine_kind, load_codec, start_engine
 from prm_factory.engines.options import EngineOptions
 from prm_factory.errors import UnusablePrompt, UsageError
 from prm_factory.runs.generator import Generator
 from prm_factory.runs.grading import grade
 from prm_factory.runs.prompts import messages_for
 from prm_factory.runs.store import Store, StoredTask
-from prm_factory.runs.valuer import given_solutions, lacks_tests, needs_model, prompt_prefix, value_task
+from prm_factory.runs.valuer import given_solutions, lacks_tests, needs_model, prompt_prefix, settings_for, value_task
 from prm_factory.runs.written_tests import NoTests, with_tests, write_tests
 from prm_tasks import Kind, Task
 from prm_verifiers import Verifier
@@ -22,24 +20,9 @@ from prm_verifiers import Verifier
 _TASKS_PER_SANDBOX_WORKER = 4
 
 
-class Watcher(Protocol):
-    def loading(self, model: str, engine: str) -> None: ...
-
-    def started(self, tasks: int, already_done: int) -> None: ...
-
-    def advanced(self, tasks: float) -> None: ...
-
-    def sampled(self, tokens: int) -> None: ...
-
-    def skipped(self, task: Task, reason: str) -> None: ...
-
-
 def run_job(store: Store, task_count: int, options: EngineOptions, verifier: Verifier, watcher: Watcher) -> None:
     """Finish the store's first `task_count` tasks."""
-    try:
-        asyncio.run(_Job(store, task_count, verifier, watcher).run(options))
-    except ExceptionGroup as group:
-        raise _first(group) from None
+    run_to_end(_Job(store, task_count, verifier, watcher).run(options))
 
 
 class _Job:
@@ -52,7 +35,7 @@ class _Job:
         store, settings = self._store, self._settings
         async with AsyncExitStack() as stack:
             workers = 1
-            with _interruptible():
+            with interruptible():
                 # Before the model, which takes far longer to show that it cannot be had.
                 if any(task.kind in (Kind.CODE, Kind.SQL) for _, task, *_ in self._pending()):
                     workers = _TASKS_PER_SANDBOX_WORKER * self._verifier.sandbox.workers
@@ -73,6 +56,8 @@ class _Job:
         return self._store.tasks(pending_among=self._task_count)
 
     def _wants_model(self, task: Task) -> bool:
+        if task.kind is Kind.OPEN and "open" not in self._store.panel.jobs:
+            return False
         if lacks_tests(task):
             return self._settings.model is not None or not task.brings_solutions or self._settings.k > 0
         return needs_model(task, self._settings) and not self._verifier.fault(task)
@@ -82,8 +67,7 @@ class _Job:
         if settings.model is None:
             raise UsageError("name the model with --model; only rows that bring responses, with --k 0, need none")
         self._watcher.loading(settings.model, kind)
-        with needing_extra(kind):
-            codec = Codec.load(settings.tokenizer or settings.model, settings.chat_template, self._store.started)
+        codec = load_codec(settings.tokenizer or settings.model, options, settings.chat_template, self._store.started)
         engine = await start_engine(settings.model, codec, options)
         return Generator(self._store, engine, codec, settings, self._watcher.sampled)
 
@@ -100,24 +84,26 @@ class _Job:
             left -= share
             self._watcher.advanced(share)
 
-        if self._generator and lacks_tests(task):
-            reason = None
-        elif task.spec is None:
-            reason = self._verifier.fault(task)
-        else:
-            reason = await asyncio.to_thread(self._verifier.fault, task)
-        if not reason:
+        if not (reason := await self._fault(task)):
             try:
                 await self._label(position, task, advance)
             except* (UnusablePrompt, NoTests) as errors:
-                reason = str(_first(errors))
+                reason = str(first_cause(errors))
         if reason:
             self._store.skip_task(position, reason)
-            self._watcher.skipped(task, reason)
+            self._watcher.skipped(f"task {task.id}", reason)
         advance(left)
 
+    async def _fault(self, task: Task) -> str | None:
+        if task.kind is Kind.OPEN:
+            return None if "open" in self._store.panel.jobs else "an open task needs --judge"
+        if self._generator and lacks_tests(task):
+            return None
+        return await asyncio.to_thread(self._verifier.fault, task) if task.spec else self._verifier.fault(task)
+
     async def _label(self, position: int, task: Task, advance: Callable[[float], None]) -> None:
-        store, settings, verifier, generator = self._store, self._settings, self._verifier, self._generator
+        store, verifier, generator = self._store, self._verifier, self._generator
+        settings = settings_for(task, self._settings)
         messages = messages_for(task, verifier.request(task), settings)
         tests = None
         if generator and needs_model(task, settings):
@@ -129,18 +115,3 @@ class _Job:
             solutions = given_solutions(task, settings)
         grades = await grade(store, with_tests(task, tests), solutions, settings.k, verifier)
         store.finish_task(position, solutions, grades, messages if task.spec else None, tests)
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """asyncio acts on Ctrl-C at the next await, and loading a model has none."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
-
-
-def _first(error: BaseException) -> BaseException:
-    """When one cause fails many coroutines, any of them tells the story."""
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

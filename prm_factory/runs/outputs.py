@@ -1,17 +1,17 @@
 """Write a run's files from its store."""
 
-import json
-import os
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple
 
+from prm_factory.files import replacing, write_line, write_summary
+from prm_factory.judging.report import PanelReport
 from prm_factory.preferences.groups import GroupTally
 from prm_factory.preferences.kto import KtoBalance
 from prm_factory.preferences.options import Pairing
+from prm_factory.runs.contests import judged
 from prm_factory.runs.preference_records import kto_records, pair_records, samples_of
 from prm_factory.runs.records import Record, prm_records
 from prm_factory.runs.results import merged, result_of
@@ -30,7 +30,7 @@ def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
     statuses: Counter[str] = Counter()
     skipped = []
     example = None
-    balance, groups = KtoBalance(), GroupTally()
+    balance, groups, judges = KtoBalance(), GroupTally(), PanelReport(store.panel.judges)
     with ExitStack() as stack:
         prm, pairs, kto = (stack.enter_context(replacing(folder / f"{name}.jsonl")) for name in ("prm", "pairs", "kto"))
         for stored in store.tasks():
@@ -46,6 +46,8 @@ def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
                 example = max(example or record, record, key=_interest)
         for results in merged([store]):
             groups.add([sample.passed for sample in samples_of(results)])
+            for candidates, finding, _ in judged(results):
+                judges.add(finding, [candidate.text for candidate in candidates])
             for record in pair_records(results, pairing):
                 write_line(pairs, record)
                 tally["pairs"] += 1
@@ -69,33 +71,14 @@ def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
         "rollouts_cut_off": cut_off,
         "tokens_sampled": tokens,
         "sampling_seconds": round(seconds, 3),
+        **judges.as_record(),
         "settings": asdict(settings),
         "skipped": skipped,
     }
-    with replacing(folder / "summary.json") as file:
-        file.write(json.dumps(summary, indent=2, ensure_ascii=False) + "\n")
+    write_summary(folder, summary)
     return Outputs(summary, example)
-
-
-def write_line(file: TextIO, record: Record) -> None:
-    file.write(json.dumps(record, ensure_ascii=False) + "\n")
 
 
 def _interest(record: Record) -> tuple[int, bool, bool]:
     labels = {step["label"] for step in record["steps"]} - {Label.UNCERTAIN}
     return len(labels) + (Label.INCORRECT in labels), record["first_error"] is not None, 3 <= len(record["steps"]) <= 6
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    """The old file stays until the new one is whole and on disk."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        # A lone surrogate in a carried-along field comes out as its JSON escape.
-        with partial.open("w", encoding="utf-8", errors="backslashreplace") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+from prm_factory.judging.contest import OVERALL
+from prm_factory.judging.options import annotator_for
 from prm_factory.preferences.candidate import Candidate, distinct
 from prm_factory.preferences.options import Pairing
 from prm_factory.preferences.pairs import Pair, hard_pairs, soft_pairs
 from prm_factory.preferences.step_pairs import better_continuation
+from prm_factory.runs.contests import Judged, judged
 from prm_factory.runs.records import Record, prm_records
 from prm_factory.runs.results import TaskResult
-from prm_tasks import Message
+from prm_tasks import Kind, Message
 from prm_verifiers import Status, Verdict
 
 
@@ -28,6 +31,8 @@ def reply(text: str) -> list[Message]:
 
 
 def annotator_of(results: Sequence[TaskResult]) -> str:
+    if results[0].task.kind is Kind.OPEN:
+        return annotator_for(results[0].store.panel.judges)
     written = any(result.written_tests for result in results)
     return "model-written tests" if written else f"{results[0].task.kind} verifier"
 
@@ -37,8 +42,9 @@ def origin_of(results: Sequence[TaskResult]) -> Record:
 
 
 def pair_records(results: Sequence[TaskResult], pairing: Pairing) -> Iterator[Record]:
-    candidates = candidates_of(results)
-    pairs = hard_pairs(candidates, pairing)
+    candidates, opinions = candidates_of(results), list(judged(results))
+    pairs = hard_pairs(candidates, pairing, {form for opinion in opinions for form in _favoured(opinion)})
+    pairs += islice((pair for opinion in opinions for pair in _judged_pairs(opinion)), pairing.max_pairs)
     if pairing.soft_pairs:
         pairs += soft_pairs(candidates, pairing)
     if pairing.step_pairs:
@@ -51,7 +57,7 @@ def pair_records(results: Sequence[TaskResult], pairing: Pairing) -> Iterator[Re
             "rejected": reply(pair.rejected.text),
             "chosen_score": pair.chosen_score,
             "rejected_score": pair.rejected_score,
-            "annotator": annotator_of(results),
+            "annotator": pair.judges or annotator_of(results),
             "aspect": pair.aspect,
             "source": " vs ".join(dict.fromkeys((pair.chosen.source, pair.rejected.source))),
             # The same keys and types in every row, since loaders infer one schema for a file.
@@ -79,6 +85,18 @@ def kto_records(results: Sequence[TaskResult]) -> Iterator[Record]:
 
 def _once(pairs: Iterable[Pair]) -> Iterable[Pair]:
     return {(pair.chosen.text, pair.rejected.text): pair for pair in pairs}.values()
+
+
+def _favoured(opinion: Judged) -> list[str]:
+    won = {pair.chosen for pair in opinion.finding.preferred} - {pair.rejected for pair in opinion.finding.preferred}
+    return [opinion.candidates[place].form for place in won]
+
+
+def _judged_pairs(opinion: Judged) -> Iterator[Pair]:
+    for chosen, rejected, high, low in opinion.finding.preferred:
+        yield Pair(
+            opinion.candidates[chosen], opinion.candidates[rejected], high, low, OVERALL, judges=opinion.annotator
+        )
 
 
 def _step_pairs(result: TaskResult) -> Iterator[Pair]:

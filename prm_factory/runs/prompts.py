@@ -8,6 +8,7 @@ _INSTRUCTIONS = {
     Kind.CODE: "Give the whole code in one ```python block.",
     Kind.SQL: "Give the query in one ```sql block.",
     Kind.SCHEMA: "Give only the document, in one fenced block.",
+    Kind.OPEN: "",
 }
 
 

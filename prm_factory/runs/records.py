@@ -6,7 +6,7 @@ from typing import Any
 
 from prm_factory.runs.results import TaskResult
 from prm_factory.valuation.labels import RULES, Counts
-from prm_tasks import SqlSpec, Task
+from prm_tasks import Kind, SqlSpec, Task
 from prm_verifiers import Status
 
 Record = dict[str, Any]
@@ -14,6 +14,8 @@ Record = dict[str, Any]
 
 def prm_records(result: TaskResult) -> Iterator[Record]:
     task, solutions, grades, settings = result.task, result.solutions, result.grades, result.settings
+    if task.kind is Kind.OPEN:
+        return
     by_prefix: dict[int | None, Counts] = {
         prefix: _count(statuses.values()) for prefix, statuses in grades.rollouts.items()
     }

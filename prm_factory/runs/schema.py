@@ -62,6 +62,16 @@ MIGRATIONS = [
     ALTER TABLE solution_verdicts ADD execution TEXT;  -- JSON
     ALTER TABLE solution_verdicts ADD findings TEXT;   -- JSON
     """,
+    """
+    -- What judges said. Never changed or deleted. The key is a hash of the judge and the question.
+    CREATE TABLE replies (
+        key BLOB PRIMARY KEY,
+        judge TEXT NOT NULL,
+        text TEXT NOT NULL,
+        finished INTEGER NOT NULL,
+        token_count INTEGER NOT NULL
+    );
+    """,
 ]
 
 

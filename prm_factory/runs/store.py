@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict
 from datetime import date
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from filelock import FileLock, Timeout
 
 from prm_factory.engines.base import Tokens
 from prm_factory.errors import FactoryError, UsageError
+from prm_factory.judging.options import Judge, Panel
+from prm_factory.judging.replies import Replies
 from prm_factory.runs.schema import connect
 from prm_factory.runs.settings import Settings
 from prm_factory.valuation.prefixes import Prefix
@@ -86,10 +89,16 @@ def open_store(folder: Path, create: bool = False) -> Iterator["Store"]:
 class Store:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self.replies = Replies(db)
 
     @property
     def settings(self) -> Settings:
         return Settings(**self._meta("settings", {}))
+
+    @cached_property
+    def panel(self) -> Panel:
+        stored = self._meta("panel", {"judges": [], "jobs": []})
+        return Panel([Judge(**judge) for judge in stored["judges"]], stored["jobs"])
 
     @property
     def started(self) -> date:
@@ -119,6 +128,11 @@ class Store:
     def set_settings(self, settings: Settings) -> None:
         with self._db:
             self._set_meta("settings", asdict(settings))
+
+    def set_panel(self, panel: Panel) -> None:
+        with self._db:
+            self._set_meta("panel", asdict(panel))
+        self.panel = panel
 
     def tasks(self, pending_among: int | None = None) -> Iterator[StoredTask]:
         """Every task, or those not done among the first so many. The store may change between two of them."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from prm_factory.engines.base import Tokens
@@ -26,8 +27,13 @@ def lacks_tests(task: Task) -> bool:
     return isinstance(task.spec, CodeSpec) and task.spec.lacks_tests
 
 
+def settings_for(task: Task, settings: Settings) -> Settings:
+    """Nothing could verify an open task's rollouts."""
+    return replace(settings, k=0) if task.kind is Kind.OPEN else settings
+
+
 def needs_model(task: Task, settings: Settings) -> bool:
-    return settings.k > 0 or not task.brings_solutions or lacks_tests(task)
+    return settings_for(task, settings).k > 0 or not task.brings_solutions or lacks_tests(task)
 
 
 def given_solutions(task: Task, settings: Settings) -> list[Solution]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from prm_tasks.code import Case, CodeSpec, TaskLimits
 from prm_tasks.errors import TaskError
-from prm_tasks.rows import read_rows
+from prm_tasks.open import OpenSpec
+from prm_tasks.rows import read_as
 from prm_tasks.schema import SchemaSpec
 from prm_tasks.sql import SqlSpec
 from prm_tasks.task import Kind, Message, Task, parse_task
@@ -16,6 +18,7 @@ __all__ = [
     "CodeSpec",
     "Kind",
     "Message",
+    "OpenSpec",
     "SchemaSpec",
     "SqlSpec",
     "Task",
@@ -36,16 +39,9 @@ def read_tasks(
     `needs` is the part that each row must have beside its reference: "problem" or "response".
     A fault raises `TaskError`, naming the source, the line and the field.
     """
-    position = -1
-    try:
-        for position, (place, row) in enumerate(read_rows(source, subset, split)):
-            try:
-                task = parse_task(row, position)
-                task.require(needs)
-            except TaskError as error:
-                raise TaskError(f"{place}: {error}") from None
-            yield task
-    except TaskError as error:
-        raise TaskError(f"{source}: {error}") from None
-    if position < 0:
-        raise TaskError(f"{source}: holds no tasks")
+
+    def parse(row: Any, position: int) -> Task:
+        (task := parse_task(row, position)).require(needs)
+        return task
+
+    return (task for _, task in read_as(source, parse, "tasks", subset, split))

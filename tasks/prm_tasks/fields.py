@@ -10,8 +10,10 @@ from prm_tasks.errors import TaskError
 class Fields:
     """Finds fields whatever their letter case, and remembers which were used."""
 
-    def __init__(self, row: dict[str, Any]) -> None:
-        self.row = row
+    def __init__(self, row: Any) -> None:
+        if not isinstance(row, dict):
+            raise TaskError(f"a row must be an object with named fields, not {describe(row)}")
+        self.row: dict[str, Any] = row
         self.unused = dict(row)
         self.names = {name.strip().lower(): name for name in row}
 
@@ -35,6 +37,10 @@ class Fields:
                 self.unused.pop(self.names[candidate], None)
                 return self.names[candidate], self.get(candidate)
         return "", None
+
+    def remove(self, name: str) -> Any:
+        """Its value, even an empty one."""
+        return self.unused.pop(self.names[name], None) if name in self.names else None
 
     def text(self, *candidates: str) -> str:
         name, value = self.take(*candidates)
@@ -62,6 +68,11 @@ def as_text(name: str, value: Any) -> str:
         raise TaskError(f"field {name!r} must be text, not {describe(value)}")
     # JSON can hold half a surrogate pair, which tokenizers and SQLite both refuse.
     return value if value.isascii() else value.encode(errors="replace").decode()
+
+
+def plain_value(value: Any) -> Any:
+    """For `json.dumps`. Rows may hold Decimals, dates or arrays."""
+    return value.tolist() if hasattr(value, "tolist") else float(value) if isinstance(value, Decimal) else str(value)
 
 
 def missing(names: tuple[str, ...], row: dict[str, Any]) -> TaskError:

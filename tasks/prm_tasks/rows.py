@@ -7,14 +7,37 @@ import zlib
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 from prm_tasks.errors import TaskError
 
 Rows = Iterator[tuple[str, Any]]
+_Read = TypeVar("_Read")
 
 _CHUNK = 1 << 16
 _LONGEST_CELL = 1 << 26
+
+
+def read_as(
+    source: str | Path,
+    parse: Callable[[Any, int], _Read],
+    what: str,
+    subset: str | None = None,
+    split: str | None = None,
+) -> Iterator[tuple[str, _Read]]:
+    """What `parse` makes of each row and its position, with the row's place. A fault names the source and the place."""
+    position = -1
+    try:
+        for position, (place, row) in enumerate(read_rows(source, subset, split)):
+            try:
+                parsed = parse(row, position)
+            except TaskError as error:
+                raise TaskError(f"{place}: {error}") from None
+            yield place, parsed
+    except TaskError as error:
+        raise TaskError(f"{source}: {error}") from None
+    if position < 0:
+        raise TaskError(f"{source}: holds no {what}")
 
 
 def read_rows(source: str | Path, subset: str | None = None, split: str | None = None) -> Rows:

@@ -2,10 +2,9 @@
 
 import json
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
-from prm_tasks.fields import Fields
+from prm_tasks.fields import Fields, plain_value
 
 _PYDANTIC_FIELDS = ("pydantic_model", "pydantic")
 
@@ -37,9 +36,7 @@ def read_schema(fields: Fields) -> SchemaSpec:
 
 def _as_text(value: Any) -> str:
     if isinstance(value, dict | bool):
-        return json.dumps(
-            _without_padding(value), default=lambda part: float(part) if isinstance(part, Decimal) else str(part)
-        )
+        return json.dumps(_without_padding(value), default=plain_value)
     return value if isinstance(value, str) else ""
 
 

@@ -7,17 +7,18 @@ from typing import Any
 
 from prm_tasks.code import CodeSpec, has_test_columns, has_tests, looks_like_code, read_code
 from prm_tasks.errors import TaskError
-from prm_tasks.fields import Fields, as_scalar, as_text, as_texts, describe, missing
+from prm_tasks.fields import Fields, as_scalar, as_text, as_texts, missing
+from prm_tasks.open import OpenSpec, read_open
 from prm_tasks.schema import SchemaSpec, looks_like_schema, names_a_schema, read_schema
 from prm_tasks.sql import SqlSpec, is_sql, looks_like_sql, read_sql
 
 Message = dict[str, str]
-Spec = CodeSpec | SqlSpec | SchemaSpec
+Spec = CodeSpec | SqlSpec | SchemaSpec | OpenSpec
 
 _ID_FIELDS = ("id", "task_id", "unique_id")
 _PROBLEM_FIELDS = ("problem", "question", "prompt")
 _OTHER_ID_FIELDS = (*_ID_FIELDS, "problem_id", "question_id", "name")
-_OTHER_PROBLEM_FIELDS = (*_PROBLEM_FIELDS, "text", "description", "question_content")
+_OTHER_PROBLEM_FIELDS = (*_PROBLEM_FIELDS, "text", "description", "question_content", "instruction")
 _SURE_SIGNS = frozenset(
     "test_list input_output entry_point db_id schema json_schema xsd pydantic_model pydantic".split()
 )
@@ -29,9 +30,15 @@ class Kind(StrEnum):
     CODE = "code"
     SQL = "sql"
     SCHEMA = "schema"
+    OPEN = "open"
 
 
-_READERS: dict[Kind, Callable[[Fields], Spec]] = {Kind.CODE: read_code, Kind.SQL: read_sql, Kind.SCHEMA: read_schema}
+_READERS: dict[Kind, Callable[[Fields], Spec]] = {
+    Kind.CODE: read_code,
+    Kind.SQL: read_sql,
+    Kind.SCHEMA: read_schema,
+    Kind.OPEN: read_open,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +75,6 @@ class Task:
 
 def parse_task(row: Any, position: int = 0) -> Task:
     """Read one row. `position` is the id of a row that has none."""
-    if not isinstance(row, dict):
-        raise TaskError(f"a row must be an object with named fields, not {describe(row)}")
     fields = Fields(row)
     kind = _kind(fields)
     spec = None if kind is Kind.MATH else _READERS[kind](fields)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from prm_factory.engines import server as server_module
+from prm_factory.engines import endpoint
 from prm_factory.engines.base import Request, Sampling
 from prm_factory.engines.choice import start_engine
 from prm_factory.engines.options import EngineOptions
@@ -16,7 +16,7 @@ from support import MODEL, collect
 
 @pytest.fixture
 def draw(server, codec, monkeypatch):
-    monkeypatch.setattr(server_module, "_BACK_OFF", lambda state: 0)
+    monkeypatch.setattr(endpoint, "_BACK_OFF", lambda state: 0)
 
     async def run(count, top_k=0, **options):
         engine = await start_engine(MODEL, codec, EngineOptions(server.url, **options))

@@ -1,16 +1,15 @@
 """Loads the model, and steps its decoder on a worker thread while the event loop goes on."""
 
 import asyncio
+import gc
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import psutil
 import torch
 from transformers import AutoModelForCausalLM
-from transformers.utils import logging
 
 from prm_factory.engines.base import Completion, Deliver, Engine, Request
 from prm_factory.engines.codec import Codec
@@ -18,8 +17,9 @@ from prm_factory.engines.embedded.jobs import Decoder, Job
 from prm_factory.engines.embedded.model import SharedPrefixModel, can_share_prefixes
 from prm_factory.engines.embedded.plain import PlainDecoder
 from prm_factory.engines.embedded.scheduler import Scheduler
+from prm_factory.engines.loading import load_model, positions_of
 from prm_factory.engines.options import EngineOptions
-from prm_factory.errors import EngineError, UsageError
+from prm_factory.errors import EngineError
 
 
 class TorchEngine(Engine):
@@ -63,6 +63,9 @@ class TorchEngine(Engine):
         if self._driver:
             self._driver.cancel()
         self._thread.shutdown()
+        del self._decoder  # a judge may be next to need the memory
+        gc.collect()
+        torch.cuda.empty_cache()
 
     async def _drive(self) -> None:
         """The decoder is touched here only between its steps, so it needs no lock."""
@@ -85,37 +88,13 @@ class TorchEngine(Engine):
 
 def _load(name: str, options: EngineOptions) -> tuple[Decoder, int | None]:
     """The model's decoder, and its number of positions."""
-    device = _device(options.device)
-    dtype = _best_dtype(device) if options.dtype == "auto" else getattr(torch, options.dtype)
-    logging.disable_progress_bar()
-    try:
-        model: Any = AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot load the model {name!r}: {error}") from None
-    model.to(device).eval()
-    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+    model = load_model(AutoModelForCausalLM, name, options.device, options.dtype).eval()
+    device, positions = model.device, positions_of(model)
     if not can_share_prefixes(model.config):
         return PlainDecoder(model, options.batch_size), positions
     shared = SharedPrefixModel(model)
     budget = int(options.cache_gib * 2**30) if options.cache_gib else _spare_memory(device)
     return Scheduler(shared, options.batch_size, budget), positions
-
-
-def _device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name == "cuda" and not torch.cuda.is_available():
-        raise UsageError("--device cuda: torch sees no CUDA device")
-    return torch.device(name)
-
-
-def _best_dtype(device: torch.device) -> torch.dtype:
-    """Emulated bfloat16 is slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
 
 
 def _spare_memory(device: torch.device) -> int:

@@ -1,0 +1,80 @@
+"""What the commands' flags have in common. Defaults come from the settings classes."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from prm_factory.engines.options import EngineOptions, is_engine
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+SOURCES = "a JSONL, JSON, CSV or Parquet file, or a Hugging Face data set"
+_Config = TypeVar("_Config", bound="DataclassInstance")
+
+
+def config_from(args: Namespace, defaults: _Config) -> _Config:
+    given = {field.name: getattr(args, field.name, None) for field in fields(defaults)}
+    return replace(defaults, **{name: value for name, value in given.items() if value is not None})
+
+
+def default_folder(parent: str, source: str) -> Path:
+    return Path(parent, Path(source).absolute().name.partition(".")[0])
+
+
+def add_source(parser: ArgumentParser, flag: str, what: str, **how: Any) -> None:
+    group = parser.add_argument_group("input")
+    group.add_argument(flag, metavar="F", help=what, **how)
+    group.add_argument("--subset", help="the data set's configuration")
+    group.add_argument("--split", help="the data set's split")
+    group.add_argument("--limit", type=number(int, 1), metavar="N", help="take only the first N rows")
+
+
+def add_engine(parser: ArgumentParser) -> None:
+    count, positive = number(int, 0), number(int, 1)
+    add = section(parser, "engine", EngineOptions())
+    add(
+        "--engine",
+        "vLLM if it is installed and there is a GPU, else torch",
+        type=_engine,
+        metavar="auto|vllm|torch|URL",
+    )
+    add("--dtype", "torch, vllm: the weights' type", choices=["auto", "bfloat16", "float16", "float32"])
+    add("--device", "torch: where the model runs", choices=["auto", "cpu", "cuda"])
+    add("--batch-size", "torch, vllm: sequences decoded together", type=positive, metavar="N")
+    add("--cache-gib", "torch, vllm: memory for keys and values", type=number(float, 0.001), metavar="GIB")
+    add("--tensor-parallel", "vllm: GPUs that share the model", type=positive, metavar="N")
+    add("--context-length", "the most tokens in prompt and sample together", type=positive, metavar="N")
+    add("--concurrency", "URL: requests in flight", type=positive, metavar="N")
+    add("--retries", "URL: retries of a failed request", type=count, metavar="N")
+
+
+def section(parser: ArgumentParser, title: str, defaults: object) -> Callable[..., None]:
+    group = parser.add_argument_group(title)
+
+    def add(flag: str, text: str, **how: Any) -> None:
+        default = getattr(defaults, flag[2:].replace("-", "_"), None)
+        is_shown = default is not None and how.get("action") != "store_true" and not how.get("required")
+        group.add_argument(flag, help=f"{text} (default: {default})" if is_shown else text, **how)
+
+    return add
+
+
+def number(kind: Callable[[str], float], low: float, high: float = math.inf) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        value = kind(text)
+        if not low <= value <= high or value == math.inf:
+            raise ArgumentTypeError(f"must be at least {low}" + (f" and at most {high}" if high < math.inf else ""))
+        return value
+
+    parse.__name__ = "number"  # argparse names it in its error
+    return parse
+
+
+def _engine(text: str) -> str:
+    if not is_engine(text):
+        raise ArgumentTypeError("must be auto, vllm, torch, or a URL such as http://127.0.0.1:8000/v1")
+    return text

@@ -1,0 +1,1 @@
+"""Filters, selects and audits preference pairs."""

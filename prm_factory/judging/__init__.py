@@ -1,0 +1,1 @@
+"""Has language models judge what no verifier can decide."""
