@@ -4,7 +4,9 @@ import asyncio
 import signal
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
+
+_Result = TypeVar("_Result")
 
 
 class Watcher(Protocol):
@@ -21,9 +23,9 @@ class Watcher(Protocol):
     def skipped(self, what: str, reason: str) -> None: ...
 
 
-def run_to_end(job: Coroutine[Any, Any, None]) -> None:
+def run_to_end(job: Coroutine[Any, Any, _Result]) -> _Result:
     try:
-        asyncio.run(job)
+        return asyncio.run(job)
     except ExceptionGroup as group:
         raise first_cause(group) from None
 

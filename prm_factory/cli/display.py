@@ -105,6 +105,8 @@ def show_outputs(outputs: Outputs, folder: Path) -> None:
     if rates := summary["pass_at_k"]:
         shown = ", ".join(f"pass@{k} {rates[k]:.0%}" for k in dict.fromkeys(["1", max(rates, key=int)]))
         table.add_row("Passes", f"{shown}; all passed or all failed in {summary['degenerate_groups']:.0%} of tasks")
+    if summary["consensus"]:
+        table.add_row("Consensus", listed(summary["consensus"]))
     table.add_row("Pairs", f"{summary['pairs']:,}")
     table.add_row("KTO", listed({name: summary["kto"][name] for name in ("desirable", "undesirable")}))
     table.add_row("Rollouts", f"{summary['rollouts']:,}, of which {summary['rollouts_cut_off']:,} were cut off")

@@ -3,18 +3,18 @@
 from argparse import Namespace
 from itertools import chain, islice
 
-from prm_factory.cli.checking import verifier_for
 from prm_factory.cli.console import warn
 from prm_factory.cli.display import RunDisplay, resumable, show_outputs
 from prm_factory.cli.flags import config_from, default_folder
 from prm_factory.cli.flags.runs import STARTER_MAX_STEPS, STARTER_MAX_TOKENS, STARTER_MODEL
+from prm_factory.cli.running import dry_run, run_job
 from prm_factory.engines.options import EngineOptions
 from prm_factory.errors import UsageError
 from prm_factory.judging.asking import ask_panel
 from prm_factory.judging.options import JUDGE_JOBS, JudgeOptions, Panel, parse_seats
 from prm_factory.preferences.options import Pairing
 from prm_factory.runs.contests import questions_in
-from prm_factory.runs.job import run_job
+from prm_factory.runs.job import Job
 from prm_factory.runs.outputs import write_outputs
 from prm_factory.runs.store import open_store
 from prm_sandbox import SandboxUnavailable, open_sandbox
@@ -29,11 +29,17 @@ def run(args: Namespace) -> None:
         args.max_tokens = args.max_tokens or STARTER_MAX_TOKENS
         args.max_steps = args.max_steps or STARTER_MAX_STEPS
         _spare_the_sandbox_if_absent(args)
-    engine, seats = config_from(args, EngineOptions()), parse_seats(args.judges or [], JudgeOptions())
+    if args.budget == "bisect":
+        args.rule = args.rule or "any"
+    seats = parse_seats(args.judges or [], JudgeOptions())
     if args.judge_for and not seats:
         raise UsageError("--judge-for needs --judge")
-    folder = args.out or default_folder("runs", args.tasks)
+    panel = Panel([seat.judge for seat in seats], (args.judge_for or JUDGE_JOBS) if seats else ())
     tasks = islice(read_tasks(args.tasks, subset=args.subset, split=args.split), args.limit)
+    if args.dry_run:
+        dry_run(tasks, panel, args)
+        return
+    folder = args.out or default_folder("runs", args.tasks)
     first = next(tasks)  # a source that cannot be read leaves no folder behind
     with open_store(folder, create=True) as store:
         settings = config_from(args, store.settings.checking_only())
@@ -41,12 +47,13 @@ def run(args: Namespace) -> None:
             warn("at --temperature 0 a step's rollouts are all alike, so its value can only be 0 or 1")
         task_count = store.begin(settings, chain([first], tasks))
         if seats:
-            store.set_panel(Panel([seat.judge for seat in seats], args.judge_for or JUDGE_JOBS))
+            store.set_panel(panel)
         with resumable(folder):
-            with verifier_for(settings, args) as verifier, RunDisplay() as display:
-                run_job(store, task_count, engine, verifier, display)
+            run_job(store, task_count, args, Job.finish)
             with RunDisplay("replies") as display:
-                ask_panel(seats, lambda: questions_in(store), store.replies, engine, display)
+                ask_panel(
+                    seats, lambda: questions_in(store), store.replies, config_from(args, EngineOptions()), display
+                )
             outputs = write_outputs(store, folder, config_from(args, Pairing()))
     show_outputs(outputs, folder)
 

@@ -56,6 +56,10 @@ def export(stores: Sequence[Store], out: Path, options: ExportOptions, pairing: 
     """Each file's number of rows. An earlier export stays until this one is whole."""
     if options.pass_rate and options.pass_rate[0] > options.pass_rate[1]:
         raise UsageError("--pass-rate takes the lower end first")
+    if options.consensus and TABLES[options.format].get("") not in steps.FORMATS:
+        raise UsageError(f"--consensus is about step labels, and the {options.format} format has none")
+    if options.consensus and not all("steps" in store.panel.jobs for store in stores):
+        raise UsageError("--consensus needs a second opinion: run the `rollout` command again with --judge")
     _claim(out)
     selection, balance, annotators = Selection(options, pairing), KtoBalance(), set()
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as name:

@@ -26,4 +26,5 @@ class ExportOptions:
     parquet: bool = False
     test_share: float = 0.0
     all_steps: bool = False
+    consensus: bool = False
     pass_rate: Sequence[float] | None = None  # the lowest and the highest

@@ -37,6 +37,18 @@ def rating(request: str, reference: str, response: str, aspect: str, criteria: s
     )
 
 
+def critique(problem: str, reference: str, steps: Sequence[str]) -> Question:
+    numbered = {f"step_{number}": step for number, step in enumerate(steps, 1)}
+    return _question(
+        "Check a solution step by step, and find the first step that has an error in its facts, logic or arithmetic. "
+        "A step can be wrong even if the final answer is right.",
+        {"request": problem, "reference": reference or None, **numbered},
+        "Explain your reasoning briefly first. Then give your verdict alone on the last line: the number of the first "
+        "wrong step in double square brackets, such as [[1]], or [[0]] if every step is right.",
+        [str(number) for number in range(len(steps) + 1)],
+    )
+
+
 def _question(job: str, material: dict[str, str | None], ending: str, answers: Sequence[str]) -> Question:
     """One user turn, since some chat templates have no system role."""
     blocks = [

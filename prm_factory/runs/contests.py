@@ -1,4 +1,4 @@
-"""What a run leaves to its judges: an open task's responses, and passing programs that tie."""
+"""What a run leaves to its judges: an open task's responses, passing programs that tie, and solutions' steps."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from prm_factory.judging.options import annotator_for
 from prm_factory.judging.questions import Question
 from prm_factory.preferences.candidate import Candidate, distinct
 from prm_factory.preferences.pairs import tied_for_best
+from prm_factory.runs.records import critique_of
 from prm_factory.runs.results import TaskResult, merged
 from prm_factory.runs.store import Store
 from prm_tasks import Kind, OpenSpec
@@ -43,6 +44,7 @@ def contest_of(results: Sequence[TaskResult]) -> tuple[list[Candidate], Contest]
 def questions_in(store: Store) -> Iterator[Question]:
     for results in merged([store]):
         yield from contest_of(results)[1].questions()
+        yield from filter(None, (critique_of(result, solution) for result in results for solution in result.solutions))
 
 
 def judged(results: Sequence[TaskResult]) -> Iterator[Judged]:

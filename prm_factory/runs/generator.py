@@ -33,7 +33,7 @@ class Generator:
     def room_after(self, prefix: Prefix) -> int:
         return self.engine.context_length - len(prefix.tokens)
 
-    async def fill(self, prefix: Prefix, count: int, keep_tokens: bool = False, first: int = 0) -> int:
+    async def fill(self, prefix: Prefix, count: int, first: int = 0) -> int:
         """See that so many of the prefix's samples are stored, and return its id in the store."""
         prefix_id = self._store.prefix_id(prefix)
         # Whoever shares a prefix waits for the first comer, and then finds nothing missing.
@@ -44,17 +44,17 @@ class Generator:
                 self._seconds()
                 await self.engine.generate(
                     Request(prefix.tokens, seeds, sampling),
-                    lambda completions: self._keep(prefix, prefix_id, completions, keep_tokens),
+                    lambda completions: self._keep(prefix, prefix_id, completions),
                 )
         return prefix_id
 
-    def _keep(self, prefix: Prefix, prefix_id: int, completions: Sequence[Completion], keep_tokens: bool) -> None:
+    def _keep(self, prefix: Prefix, prefix_id: int, completions: Sequence[Completion]) -> None:
         generations = [
             Generation(
                 completion.sample,
                 *self.codec.read(prefix.tokens, completion),
                 len(completion.tokens),
-                completion.tokens if keep_tokens else (),
+                () if prefix.text else completion.tokens,  # a bare prompt's sample may become a solution
             )
             for completion in completions
         ]

@@ -1,13 +1,12 @@
 """Verify what is in the store. No model is involved."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from prm_factory.runs.results import responses_of
-from prm_factory.runs.store import Grades, Solution, Store, StoredTask
-from prm_factory.runs.written_tests import with_tests
-from prm_tasks import Kind, Task
+from prm_factory.runs.store import Generation, Grades, Solution, Store, StoredTask
+from prm_tasks import CodeSpec, Kind, Task
 from prm_verifiers import Status, Verdict, Verifier
 
 _CUT_OFF = Verdict(Status.CUT_OFF, detail="the token limit cut the response off")
@@ -16,20 +15,43 @@ _TASKS_AT_ONCE = 64
 _Response = tuple[str, bool | None]  # its text, and whether it was finished
 
 
-async def grade(store: Store, task: Task, solutions: Sequence[Solution], k: int, verifier: Verifier) -> Grades:
-    responses = responses_of(store, task, solutions, k)
-    rollouts: dict[int, dict[int, _Response]] = {}
-    for prefix in {prefix for solution in solutions for prefix in solution.prefixes if prefix is not None}:
-        start = store.prefix_text(prefix)
-        rollouts[prefix] = {r.sample: (start + r.text, r.finished) for r in store.generations(prefix, k)}
-    verdicts = await _verdicts(
-        task, [*responses, *(r for found in rollouts.values() for r in found.values())], verifier
-    )
-    judged = [verdicts[response] for response in responses]
-    return Grades(
-        await asyncio.to_thread(_linted, judged) if task.kind is Kind.CODE else judged,
-        {prefix: {sample: verdicts[r].status for sample, r in found.items()} for prefix, found in rollouts.items()},
-    )
+class Grader:
+    """Verifies one task's texts, each of them once."""
+
+    def __init__(self, task: Task, verifier: Verifier) -> None:
+        self.task, self._verifier = task, verifier
+        self._begun: dict[_Response, Verdict | asyncio.Future[Verdict]] = {}
+
+    async def grade(self, store: Store, solutions: Sequence[Solution], k: int) -> Grades:
+        prefixes = list({prefix for solution in solutions for prefix in solution.prefixes if prefix is not None})
+        judged, rollouts = await asyncio.gather(
+            self.verdicts(responses_of(store, self.task, solutions, k)),
+            asyncio.gather(*(self.statuses(store.prefix_text(p), store.generations(p, k)) for p in prefixes)),
+        )
+        linted = await asyncio.to_thread(_linted, judged) if self.task.kind is Kind.CODE else judged
+        return Grades(linted, dict(zip(prefixes, rollouts, strict=True)))
+
+    async def statuses(self, start: str, rollouts: Sequence[Generation]) -> dict[int, Status]:
+        verdicts = await self.verdicts([(start + rollout.text, rollout.finished) for rollout in rollouts])
+        return {rollout.sample: verdict.status for rollout, verdict in zip(rollouts, verdicts, strict=True)}
+
+    async def verdicts(self, responses: Sequence[_Response]) -> list[Verdict]:
+        begun = [self._begin(response) for response in responses]
+        return [found if isinstance(found, Verdict) else await found for found in begun]
+
+    def _begin(self, response: _Response) -> Verdict | asyncio.Future[Verdict]:
+        if response not in self._begun:
+            text, finished = response
+            # Even with an answer in it, a cut-off text might have gone on to take that answer back.
+            found = _CUT_OFF if finished is False else self._verifier.submit(self.task, text, finished=finished)
+            self._begun[response] = found if isinstance(found, Verdict) else asyncio.wrap_future(found)
+        return self._begun[response]
+
+
+def with_tests(task: Task, tests: Sequence[str] | None) -> Task:
+    if not tests or not isinstance(task.spec, CodeSpec):
+        return task
+    return replace(task, spec=replace(task.spec, tests=tuple(tests)))
 
 
 async def regrade(store: Store, verifier: Verifier, on_kept: Callable[[Task, str], None]) -> None:
@@ -40,7 +62,7 @@ async def regrade(store: Store, verifier: Verifier, on_kept: Callable[[Task, str
         for stored in queue:
             if solutions := store.solutions(stored.position):
                 task = with_tests(stored.task, stored.written_tests)
-                grades = await grade(store, task, solutions, k, verifier)
+                grades = await Grader(task, verifier).grade(store, solutions, k)
                 unchecked = [v for v in grades.responses if v.status in (Status.BAD_REFERENCE, Status.SANDBOX_ERROR)]
                 if unchecked and task.spec:
                     on_kept(task, unchecked[0].detail)
@@ -50,17 +72,6 @@ async def regrade(store: Store, verifier: Verifier, on_kept: Callable[[Task, str
 
     queue = store.tasks()
     await asyncio.gather(*(work(queue) for _ in range(_TASKS_AT_ONCE)))
-
-
-async def _verdicts(task: Task, responses: Iterable[_Response], verifier: Verifier) -> dict[_Response, Verdict]:
-    # Even with an answer in it, a cut-off text might have gone on to take that answer back.
-    begun = {
-        (text, finished): _CUT_OFF if finished is False else verifier.submit(task, text, finished=finished)
-        for text, finished in dict.fromkeys(responses)
-    }
-    return {
-        key: found if isinstance(found, Verdict) else await asyncio.wrap_future(found) for key, found in begun.items()
-    }
 
 
 def _linted(verdicts: list[Verdict]) -> list[Verdict]:

@@ -13,7 +13,7 @@ from prm_factory.preferences.kto import KtoBalance
 from prm_factory.preferences.options import Pairing
 from prm_factory.runs.contests import judged
 from prm_factory.runs.preference_records import kto_records, pair_records, samples_of
-from prm_factory.runs.records import Record, prm_records
+from prm_factory.runs.records import Record, critique_of, prm_records
 from prm_factory.runs.results import merged, result_of
 from prm_factory.runs.store import Store
 from prm_factory.valuation.labels import Label
@@ -28,6 +28,7 @@ def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
     settings = store.settings
     tally: Counter[Any] = Counter()
     statuses: Counter[str] = Counter()
+    consensus: Counter[str] = Counter()
     skipped = []
     example = None
     balance, groups, judges = KtoBalance(), GroupTally(), PanelReport(store.panel.judges)
@@ -39,10 +40,15 @@ def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
                 continue
             result = result_of(store, stored, settings)
             tally.update(tasks=bool(result.solutions), pending=not stored.done, written=bool(stored.written_tests))
+            for question in filter(None, (critique_of(result, solution) for solution in result.solutions)):
+                for judge in store.panel.judges:
+                    judges.count(judge.name, [store.replies.answer(judge, question)])
             for record in prm_records(result):
                 write_line(prm, record)
                 tally.update(step["label"] for step in record["steps"])
                 statuses[record["status"]] += 1
+                if opinion := record.get("judge"):
+                    consensus[{True: "agree", False: "disagree", None: "undecided"}[opinion["agrees"]]] += 1
                 example = max(example or record, record, key=_interest)
         for results in merged([store]):
             groups.add([sample.passed for sample in samples_of(results)])
@@ -71,6 +77,8 @@ def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
         "rollouts_cut_off": cut_off,
         "tokens_sampled": tokens,
         "sampling_seconds": round(seconds, 3),
+        "recovery": store.recovery._asdict(),
+        "consensus": dict(consensus),
         **judges.as_record(),
         "settings": asdict(settings),
         "skipped": skipped,

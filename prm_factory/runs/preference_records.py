@@ -23,7 +23,7 @@ def candidates_of(results: Sequence[TaskResult]) -> list[Candidate]:
 def samples_of(results: Sequence[TaskResult]) -> list[Candidate]:
     """Every draw that has a verdict. Rows of one run that have the same prompt share their draws, which count once."""
     once = {id(result if result.task.brings_solutions else result.store): result for result in results}
-    return [candidate for result in once.values() for candidate in result.candidates]
+    return [candidate for result in once.values() for candidate in result.fair_samples]
 
 
 def reply(text: str) -> list[Message]:

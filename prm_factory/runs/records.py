@@ -1,12 +1,17 @@
 """The rows of prm.jsonl: labels, worked out from stored verdicts."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from prm_factory.judging.critic import Criticism, criticism
+from prm_factory.judging.questions import Question, critique
 from prm_factory.runs.results import TaskResult
-from prm_factory.valuation.labels import RULES, Counts
+from prm_factory.runs.store import Grades, Solution
+from prm_factory.valuation.labels import RULES, Counts, Labelling
 from prm_tasks import Kind, SqlSpec, Task
+from prm_tasks.conversations import said
+from prm_tasks.labelled import first_error_in
 from prm_verifiers import Status
 
 Record = dict[str, Any]
@@ -16,15 +21,13 @@ def prm_records(result: TaskResult) -> Iterator[Record]:
     task, solutions, grades, settings = result.task, result.solutions, result.grades, result.settings
     if task.kind is Kind.OPEN:
         return
-    by_prefix: dict[int | None, Counts] = {
-        prefix: _count(statuses.values()) for prefix, statuses in grades.rollouts.items()
-    }
-    for number, (solution, verdict) in enumerate(zip(solutions, grades.responses, strict=False)):
-        counts = [by_prefix.get(prefix, Counts()) for prefix in solution.prefixes]
-        labels = RULES[settings.rule](counts, verdict.passed)
+    labelling = Labelling(settings.is_sparse, result.store.recovery.rate)
+    valued = zip(solutions, counts_of(solutions, grades), grades.responses, strict=False)
+    for number, (solution, counts, verdict) in enumerate(valued):
+        labels = RULES[settings.rule](counts, verdict.passed, labelling)
         scores = [*(count.value for count in counts[1:]), verdict.reward]
         columns = zip(solution.steps, labels.steps, scores, [*counts[1:], Counts()], strict=True)
-        yield {
+        record = {
             "task_id": task.id,
             "solution_idx": number,
             "kind": task.kind,
@@ -42,13 +45,38 @@ def prm_records(result: TaskResult) -> Iterator[Record]:
             ],
             "metadata": task.metadata,
         } | ({"model_written_tests": result.written_tests} if result.written_tests else {})
+        if question := critique_of(result, solution):
+            found = criticism(question, result.store.panel.judges, result.store.replies.answer)
+            record["judge"] = _second_opinion(found, first_error_in(record))
+        yield record
+
+
+def critique_of(result: TaskResult, solution: Solution) -> Question | None:
+    """None unless the run's judges are asked about steps. Without rollouts there is nothing to agree with."""
+    if "steps" not in result.store.panel.jobs or solution.prefixes[0] is None or solution.finished is False:
+        return None
+    task = result.task
+    problem = task.problem if task.kind is Kind.MATH else said(result.messages)
+    return critique(problem, reference_of(task), [step.text for step in solution.steps])
+
+
+def counts_of(solutions: Sequence[Solution], grades: Grades) -> list[list[Counts]]:
+    by_prefix: dict[int | None, Counts] = {
+        prefix: count_statuses(statuses.values()) for prefix, statuses in grades.rollouts.items()
+    }
+    return [[by_prefix.get(prefix, Counts()) for prefix in solution.prefixes] for solution in solutions]
 
 
 def reference_of(task: Task) -> str:
     return task.spec.gold if isinstance(task.spec, SqlSpec) else task.answer or task.solution
 
 
-def _count(statuses: Iterable[Status]) -> Counts:
+def _second_opinion(found: Criticism, own: int | None) -> Record:
+    agrees = None if found.first_error is None or own is None else found.first_error == own
+    return {"status": found.status, "first_error": found.first_error or None, "agrees": agrees}
+
+
+def count_statuses(statuses: Iterable[Status]) -> Counts:
     outcomes = Counter(status if status is Status.CUT_OFF else status.passed for status in statuses)
     return Counts(outcomes[True], outcomes[False], outcomes[Status.CUT_OFF], outcomes[None])
 

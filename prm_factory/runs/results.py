@@ -43,6 +43,13 @@ class TaskResult:
             if verdict.passed is not None
         ]
 
+    @property
+    def fair_samples(self) -> list[Candidate]:
+        """A search draws on until it has seen a pass, so under one only the solutions give an unbiased pass rate."""
+        if not self.settings.is_sparse:
+            return self.candidates
+        return self.candidates[: sum(v.passed is not None for v in self.grades.responses[: len(self.solutions)])]
+
 
 def result_of(store: Store, stored: StoredTask, settings: Settings) -> TaskResult:
     solutions, grades = store.solutions(stored.position), store.grades(stored.position)

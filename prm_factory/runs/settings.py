@@ -9,7 +9,7 @@ DEFAULT_INSTRUCTION = 'Solve the problem step by step, then end with "The answer
 
 _FIXED = ("model", "tokenizer", "temperature", "top_p", "top_k", "max_tokens", "seed", "instruction", "chat_template")
 _GROWING = ("k", "n")
-_SPLITTING = ("separator", "max_steps")
+_PLACING = ("separator", "max_steps", "budget")
 _CHECKING = ("cpu_seconds", "memory_mb", "output_mb", "databases", "sql_rules")
 
 
@@ -30,12 +30,18 @@ class Settings:
     chat_template: bool = True
     separator: str | None = None
     max_steps: int = 16
+    budget: str = "full"
     rule: str = "drop"
     cpu_seconds: float = Limits().cpu_seconds
     memory_mb: float = Limits().memory_mb
     output_mb: float = Limits().output_mb
     databases: str | None = None
     sql_rules: str = "default"
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether k is only a cap."""
+        return self.k > 0 and self.budget != "full"
 
     def check_resumes(self, stored: "Settings") -> None:
         """Refuse to mix samples from two distributions, or to replace labels with worse ones."""
@@ -53,6 +59,4 @@ class Settings:
         return Settings(**{name: getattr(self, name) for name in _CHECKING})
 
     def values_like(self, stored: "Settings") -> bool:
-        return all(
-            getattr(self, name) == getattr(stored, name) for name in (*_FIXED, *_GROWING, *_SPLITTING, *_CHECKING)
-        )
+        return all(getattr(self, name) == getattr(stored, name) for name in (*_FIXED, *_GROWING, *_PLACING, *_CHECKING))

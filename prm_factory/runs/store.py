@@ -21,6 +21,7 @@ from prm_factory.judging.options import Judge, Panel
 from prm_factory.judging.replies import Replies
 from prm_factory.runs.schema import connect
 from prm_factory.runs.settings import Settings
+from prm_factory.valuation.change_point import USUAL_RECOVERY
 from prm_factory.valuation.prefixes import Prefix
 from prm_factory.valuation.steps import Step
 from prm_tasks import Message, Task, parse_task
@@ -54,6 +55,11 @@ class Solution(NamedTuple):
     @property
     def text(self) -> str:
         return "".join(step.text + step.separator for step in self.steps)
+
+
+class Recovery(NamedTuple):
+    rate: float = USUAL_RECOVERY
+    solutions: int = 0  # that it was estimated from
 
 
 class Grades(NamedTuple):
@@ -100,6 +106,10 @@ class Store:
         stored = self._meta("panel", {"judges": [], "jobs": []})
         return Panel([Judge(**judge) for judge in stored["judges"]], stored["jobs"])
 
+    @cached_property
+    def recovery(self) -> Recovery:
+        return Recovery(*self._meta("recovery", ()))
+
     @property
     def started(self) -> date:
         return date.fromisoformat(self._meta("started", None))
@@ -134,14 +144,23 @@ class Store:
             self._set_meta("panel", asdict(panel))
         self.panel = panel
 
-    def tasks(self, pending_among: int | None = None) -> Iterator[StoredTask]:
+    def set_recovery(self, recovery: Recovery) -> None:
+        with self._db:
+            self._set_meta("recovery", recovery)
+        self.recovery = recovery
+
+    def reopen_tasks(self) -> None:
+        with self._db:
+            self._db.execute("UPDATE tasks SET done = 0")
+
+    def tasks(self, pending_among: int | None = None, stride: int = 1) -> Iterator[StoredTask]:
         """Every task, or those not done among the first so many. The store may change between two of them."""
         query = (
-            "SELECT position FROM tasks WHERE position > :last"
+            "SELECT position FROM tasks WHERE position > :last AND position % :stride = 0"
             " AND position < coalesce(:end, 1 << 62) AND (:end IS NULL OR NOT done) ORDER BY position LIMIT 1"
         )
         found = [-1]
-        while found := self._db.execute(query, {"last": found[0], "end": pending_among}).fetchone():
+        while found := self._db.execute(query, {"last": found[0], "end": pending_among, "stride": stride}).fetchone():
             yield self.task(found[0])
 
     def task(self, position: int) -> StoredTask:
@@ -154,11 +173,11 @@ class Store:
         return int(self._one("SELECT count(*) FROM tasks WHERE position < ? AND NOT done", among))
 
     def prefix_id(self, prefix: Prefix) -> int:
+        if (known := self._one("SELECT max(id) FROM prefixes WHERE digest = ?", prefix.digest)) is not None:
+            return int(known)
         with self._db:
-            self._db.execute(
-                "INSERT OR IGNORE INTO prefixes (digest, text) VALUES (?, ?)", (prefix.digest, prefix.text)
-            )
-        return int(self._one("SELECT id FROM prefixes WHERE digest = ?", prefix.digest))
+            query = "INSERT INTO prefixes (digest, text) VALUES (?, ?)"
+            return self._db.execute(query, (prefix.digest, prefix.text)).lastrowid or 0
 
     def prefix_text(self, prefix: int) -> str:
         return str(self._one("SELECT text FROM prefixes WHERE id = ?", prefix))

@@ -1,13 +1,15 @@
-"""One task's way through the model: solutions, then rollouts from each of their steps."""
+"""One task's way through the model: solutions, then rollouts from their steps."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
 from prm_factory.engines.base import Tokens
 from prm_factory.errors import UnusablePrompt
 from prm_factory.runs.generator import Generator
+from prm_factory.runs.grading import Grader
+from prm_factory.runs.search import Chain, Searcher
 from prm_factory.runs.settings import Settings
 from prm_factory.runs.store import Solution, Store
 from prm_factory.valuation.prefixes import Prefix
@@ -52,16 +54,20 @@ def prompt_prefix(messages: list[Message], settings: Settings, generator: Genera
 
 
 async def value_task(
-    task: Task, root: Prefix, settings: Settings, generator: Generator, store: Store, advance: Callable[[float], None]
+    grader: Grader,
+    root: Prefix,
+    settings: Settings,
+    generator: Generator,
+    store: Store,
+    advance: Callable[[float], None],
 ) -> list[Solution]:
     """Store all the rollouts that the task needs. `advance` hears of each share of the task that gets done."""
-    codec = generator.codec
-    share = 1.0
+    task, share = grader.task, 1.0
     if task.brings_solutions:
-        drafts = [_Draft(given, codec.continuation(given.text)) for given in given_solutions(task, settings)]
+        drafts = [_Draft(given, generator.codec.continuation(given.text)) for given in given_solutions(task, settings)]
     else:
         # The solutions are the first of the bare prompt's rollouts, which give the problem's pass rate.
-        root_id = await generator.fill(root, max(settings.n, settings.k), keep_tokens=True)
+        root_id = await generator.fill(root, settings.n if settings.is_sparse else max(settings.n, settings.k))
         share -= _SAMPLING_SHARE
         advance(_SAMPLING_SHARE)
         samples = store.generations(root_id, settings.n)
@@ -69,27 +75,39 @@ async def value_task(
     if not settings.k:
         return [draft.solution for draft in drafts]
 
-    def chain(draft: _Draft) -> list[Prefix]:
-        cuts = [
-            codec.cut(root.tokens, draft.tokens, draft.solution.text, *end) for end in step_ends(draft.solution.steps)
-        ]
-        return [root, *(Prefix(root.tokens + tokens, text) for tokens, text in cuts)]
+    chains = [_chain(draft, root, settings, generator) for draft in drafts]
+    if settings.is_sparse:
+        verdicts = await grader.verdicts([(draft.solution.text, draft.solution.finished) for draft in drafts])
+        wrong = [chain for chain, verdict in zip(chains, verdicts, strict=True) if verdict.passed is False]
+        await Searcher(settings, generator, store, grader).settle(wrong)
+    else:
+        await _roll_out_all(chains, settings.k, generator, lambda part: advance(share * part))
+    return [
+        draft.solution._replace(prefixes=[store.prefix_id(prefix) if prefix else None for prefix in chain.prefixes])
+        for draft, chain in zip(drafts, chains, strict=True)
+    ]
 
-    chains = [chain(draft) for draft in drafts]
-    prefixes = dict.fromkeys(prefix for prefixes in chains for prefix in prefixes if _fits(prefix, settings, generator))
-    ids: dict[Prefix, int] = {}
+
+def _chain(draft: _Draft, root: Prefix, settings: Settings, generator: Generator) -> Chain:
+    text, steps = draft.solution.text, draft.solution.steps
+    cuts = (generator.codec.cut(root.tokens, draft.tokens, text, *end) for end in step_ends(steps))
+    prefixes = [root, *(Prefix(root.tokens + tokens, start) for tokens, start in cuts)]
+    fitting = [prefix if _fits(prefix, settings, generator) else None for prefix in prefixes]
+    return Chain(fitting, len(root.tokens) + len(draft.tokens))
+
+
+async def _roll_out_all(
+    chains: Iterable[Chain], k: int, generator: Generator, advance: Callable[[float], None]
+) -> None:
+    prefixes = dict.fromkeys(prefix for chain in chains for prefix in chain.prefixes if prefix)
 
     async def roll_out(prefix: Prefix) -> None:
-        ids[prefix] = await generator.fill(prefix, settings.k, keep_tokens=prefix == root)
-        advance(share / len(prefixes))
+        await generator.fill(prefix, k)
+        advance(1 / len(prefixes))
 
     async with asyncio.TaskGroup() as group:
         for prefix in prefixes:
             group.create_task(roll_out(prefix))
-    return [
-        draft.solution._replace(prefixes=[ids.get(prefix) for prefix in prefixes])
-        for draft, prefixes in zip(drafts, chains, strict=True)
-    ]
 
 
 def _fits(prefix: Prefix, settings: Settings, generator: Generator) -> bool:

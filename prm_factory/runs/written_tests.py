@@ -2,10 +2,10 @@
 
 import ast
 import asyncio
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 
 from prm_factory.runs.generator import Generator
+from prm_factory.runs.grading import with_tests
 from prm_factory.runs.settings import Settings
 from prm_factory.runs.store import Store
 from prm_factory.runs.valuer import prompt_prefix
@@ -29,12 +29,6 @@ class NoTests(Exception):
     """No usable tests could be written. The task is skipped."""
 
 
-def with_tests(task: Task, tests: Sequence[str] | None) -> Task:
-    if not tests or not isinstance(task.spec, CodeSpec):
-        return task
-    return replace(task, spec=replace(task.spec, tests=tuple(tests)))
-
-
 async def write_tests(
     task: Task, root: Prefix, settings: Settings, generator: Generator, store: Store, verifier: Verifier
 ) -> list[str]:
@@ -48,7 +42,7 @@ async def write_tests(
     voters = list(task.spec.references[:1]) or task.given_texts
     needed = 1 if task.spec.references else _FEWEST_AGREEING
     if not voters and written:
-        samples = store.generations(await generator.fill(root, _VOTERS, keep_tokens=True), _VOTERS)
+        samples = store.generations(await generator.fill(root, _VOTERS), _VOTERS)
         voters = [sample.text for sample in samples if sample.finished]
 
     def holds_up(test: str) -> bool:

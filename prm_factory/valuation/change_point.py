@@ -6,6 +6,7 @@ was or raises it; an error cuts it to a small share of what it was; a later step
 counts are binomial draws from the values, and the solution's verdict says whether the chain ends broken.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +19,15 @@ _REPAIR = 0.03  # prior chance that a step repairs an earlier error
 _RISE = 0.4  # share of sound steps that raise the value, to anywhere above it
 _SOUND_DRIFT = 0.25  # standard deviation of the log of the value otherwise
 _BROKEN_DRIFT = 0.6
-_FATAL = 0.4  # share of errors that leave no chance; the others leave a Beta(1, 4) share of the value
+# Recovery is the mean share of the value that an error leaves. A run estimates its own, starting from this.
+USUAL_RECOVERY = 0.12
+_FATAL = 0.4  # share of errors that leave no chance, at that recovery; the others leave a Beta(1, b) share
 
 # The grid is densest near 0 and 1, where counts resolve values best.
 _EDGES = np.sin(np.linspace(0, np.pi / 2, 49)) ** 2
-_VALUES = (_EDGES[1:] + _EDGES[:-1]) / 2
-_SIZE = len(_VALUES)
+VALUES = (_EDGES[1:] + _EDGES[:-1]) / 2
+_SIZE = len(VALUES)
+_SOUND, _BROKEN = slice(0, _SIZE), slice(_SIZE, None)
 
 
 def _normalised(weights: Floats) -> Floats:
@@ -32,15 +36,20 @@ def _normalised(weights: Floats) -> Floats:
 
 def _drift(spread: float) -> Floats:
     # The offset makes values under 1% alike, since no count can tell them apart.
-    logs, widths = np.log(_VALUES + 0.01), np.diff(np.log(_EDGES + 0.01))
+    logs, widths = np.log(VALUES + 0.01), np.diff(np.log(_EDGES + 0.01))
     return _normalised(np.exp(-0.5 * ((logs - logs[:, None]) / spread) ** 2) * widths)
 
 
-# Transition matrices over the grid, from row to column.
-_UP = _normalised(np.triu(np.tile(np.diff(_EDGES), (_SIZE, 1))))
-_DROP = (1 - _FATAL) * np.diff(1 - (1 - np.minimum(_EDGES / _VALUES[:, None], 1)) ** 4) + _FATAL * np.eye(1, _SIZE)
-_STAY_SOUND = _RISE * _UP + (1 - _RISE) * _drift(_SOUND_DRIFT)
-_STAY_BROKEN = 0.5 * _DROP + 0.5 * _drift(_BROKEN_DRIFT)
+@lru_cache(256)
+def _moves(steps: int, recovery: float) -> Floats:
+    """From row to column, over the sound values and then the broken ones."""
+    hazard, fatal = _ERRORS_PER_SOLUTION / (steps + 1), _FATAL ** (recovery / USUAL_RECOVERY)
+    up = _normalised(np.triu(np.tile(np.diff(_EDGES), (_SIZE, 1))))
+    left = np.diff(1 - (1 - np.minimum(_EDGES / VALUES[:, None], 1)) ** ((1 - fatal) / recovery - 1))
+    drop = (1 - fatal) * left + fatal * np.eye(1, _SIZE)
+    stay_sound, stay_broken = _RISE * up + (1 - _RISE) * _drift(_SOUND_DRIFT), (drop + _drift(_BROKEN_DRIFT)) / 2
+    moves = np.block([[(1 - hazard) * stay_sound, hazard * drop], [_REPAIR * up, (1 - _REPAIR) * stay_broken]])
+    return np.asarray(moves + 1e-12)  # no counts are impossible
 
 
 class Posterior(NamedTuple):
@@ -50,35 +59,64 @@ class Posterior(NamedTuple):
     first_error: Floats  # the chance that this step is the first error
 
 
-def posterior(successes: Floats, failures: Floats, passed: bool | None) -> Posterior:
+def posterior(successes: Floats, failures: Floats, passed: bool | None, recovery: float) -> Posterior:
     """Counts are [scenario, prefix]: the bare problem, then every step but the last. A prefix may have none."""
     scenarios, steps = successes.shape
-    hazard = _ERRORS_PER_SOLUTION / (steps + 1)
-    sound, broken = slice(0, _SIZE), slice(_SIZE, None)
-    moves = np.block([[(1 - hazard) * _STAY_SOUND, hazard * _DROP], [_REPAIR * _UP, (1 - _REPAIR) * _STAY_BROKEN]])
-    moves += 1e-12  # no counts are impossible
-
-    fit = successes.T[..., None] * np.log(_VALUES) + failures.T[..., None] * np.log1p(-_VALUES)
-    evidence = np.ones((steps + 1, scenarios, 2 * _SIZE))
-    evidence[:-1] = np.tile(np.exp(fit - fit.max(-1, keepdims=True)), 2)
-    evidence[0, :, broken] = 0
-    if passed is not None:
-        evidence[-1, :, broken if passed else sound] = 0
-
-    ahead = evidence.copy()  # the likelihood of this step's evidence and all that follows
-    for step in reversed(range(steps)):
-        ahead[step] = _normalised(evidence[step] * (ahead[step + 1] @ moves.T))
-
+    moves, evidence = _moves(steps, recovery), _evidence(successes, failures, passed)
+    ahead, _ = _look_back(evidence, moves)
     state = evidence[0]
-    spotless = state[:, sound]  # the part of `state` that has never been broken
+    spotless = state[:, _SOUND]  # the part of `state` that has never been broken
     result = Posterior(np.empty((scenarios, steps)), np.empty((scenarios, steps)))
     for step in range(1, steps + 1):
         prior = state @ moves
         joint = prior * ahead[step]
         total = joint.sum(-1)
-        result.broken[:, step - 1] = joint[:, broken].sum(-1) / total
-        result.first_error[:, step - 1] = (spotless @ moves[sound, broken] * ahead[step, :, broken]).sum(-1) / total
+        result.broken[:, step - 1] = joint[:, _BROKEN].sum(-1) / total
+        result.first_error[:, step - 1] = (spotless @ moves[_SOUND, _BROKEN] * ahead[step, :, _BROKEN]).sum(-1) / total
         state = prior * evidence[step]
         scale = state.sum(-1, keepdims=True)
-        state, spotless = state / scale, spotless @ moves[sound, sound] * evidence[step, :, sound] / scale
+        state, spotless = state / scale, spotless @ moves[_SOUND, _SOUND] * evidence[step, :, _SOUND] / scale
     return result
+
+
+def values_by_first_error(successes: Floats, failures: Floats, recovery: float) -> Floats:
+    """For one wrong solution, [prefix, first error, value]: how likely each value is, were the error there."""
+    steps = len(successes)
+    moves = _moves(steps, recovery)
+    evidence = _evidence(successes[None], failures[None], False).repeat(steps, 1)
+    errors = np.arange(1, steps + 1)
+    evidence[np.arange(steps + 1)[:, None] < errors, _BROKEN] = 0
+    evidence[errors, errors - 1, _SOUND] = 0
+    ahead, _ = _look_back(evidence, moves)
+    prior = np.ones_like(evidence)
+    for step in range(1, steps):
+        prior[step] = _normalised(prior[step - 1] * evidence[step - 1]) @ moves
+    joint = _normalised(prior * ahead)[:-1]
+    return joint[..., _SOUND] + joint[..., _BROKEN]
+
+
+def log_likelihood(successes: Floats, failures: Floats, recovery: float) -> float:
+    """Of one wrong solution's counts, up to a term that does not depend on `recovery`."""
+    evidence = _evidence(successes[None], failures[None], False)
+    return float(_look_back(evidence, _moves(len(successes), recovery))[1][0])
+
+
+def _evidence(successes: Floats, failures: Floats, passed: bool | None) -> Floats:
+    """[prefix, scenario, state], with the whole solution as the last prefix."""
+    fit = successes.T[..., None] * np.log(VALUES) + failures.T[..., None] * np.log1p(-VALUES)
+    evidence = np.ones((len(fit) + 1, len(successes), 2 * _SIZE))
+    evidence[:-1] = np.tile(np.exp(fit - fit.max(-1, keepdims=True)), 2)
+    evidence[0, :, _BROKEN] = 0
+    if passed is not None:
+        evidence[-1, :, _BROKEN if passed else _SOUND] = 0
+    return evidence
+
+
+def _look_back(evidence: Floats, moves: Floats) -> tuple[Floats, Floats]:
+    """The likelihood of each step's evidence and all that follows, scaled; and each scenario's log likelihood."""
+    ahead, scales = evidence.copy(), np.ones(evidence.shape[:2])
+    for step in reversed(range(len(evidence) - 1)):
+        ahead[step] *= ahead[step + 1] @ moves.T
+        scales[step] = ahead[step].sum(-1)
+        ahead[step] /= scales[step, :, None]
+    return ahead, np.log(scales).sum(0)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prm_factory.valuation.change_point import Floats, posterior
+from prm_factory.valuation.change_point import USUAL_RECOVERY, Floats, posterior
 
 _SURE = 0.8
 
@@ -43,31 +43,36 @@ class Labels(NamedTuple):
     first_error: int | None  # counted from 1; None when there is none or its place is not known
 
 
+class Labelling(NamedTuple):
+    """What a rule knows of the run."""
+
+    sparse: bool = False  # steps were left without rollouts on purpose, and are labelled from their neighbours
+    recovery: float = USUAL_RECOVERY
+
+
 # `counts` holds the bare problem's rollouts and then each step's but the last, so it is as long as the steps.
-Rule = Callable[[Sequence[Counts], bool | None], Labels]
+Rule = Callable[[Sequence[Counts], bool | None, Labelling], Labels]
 
 _BY_VERDICT = {True: Label.CORRECT, False: Label.INCORRECT, None: Label.UNCERTAIN}
 
 
-def label_by_drop(counts: Sequence[Counts], passed: bool | None) -> Labels:
+def label_by_drop(counts: Sequence[Counts], passed: bool | None, run: Labelling = Labelling()) -> Labels:
     """A step is incorrect where the value has dropped, under every reading of the unknown rollouts."""
-    successes = _readings(counts)
-    chances = posterior(successes, np.array([count.rollouts for count in counts]) - successes, passed)
+    chances = posterior(*readings(counts), passed, run.recovery)
     least, most = chances.broken.min(0), chances.broken.max(0)
     labels = []
-    solved = counts[0].successes
-    # Without a few successes so far there is nothing to drop from: 1 of 64 and then 0 of 64 is chance.
-    enough = min(3, max(1, counts[0].rollouts // 4))
+    solved, enough = counts[0].successes, successes_needed(counts)
     for step, count in enumerate(counts[1:]):
-        if count.rollouts and solved >= enough and least[step] >= _SURE:
+        leads_on = count.successes or (run.sparse and (passed or any(c.successes for c in counts[step + 1 :])))
+        if (count.rollouts or run.sparse) and solved >= enough and least[step] >= _SURE:
             labels.append(Label.INCORRECT)
-        elif count.successes and most[step] <= 1 - _SURE:
+        elif leads_on and most[step] <= 1 - _SURE:
             labels.append(Label.CORRECT)
         else:
             labels.append(Label.UNCERTAIN)
         solved += count.successes
     # When every rollout fails, the reference is as suspect as the solution.
-    never_solved = counts[0].rollouts > 0 and not solved and not passed
+    never_solved = any(count.rollouts for count in counts) and not solved and not passed
     labels.append(Label.UNCERTAIN if never_solved else _BY_VERDICT[passed])
     if Label.INCORRECT not in labels:
         return Labels(labels, None)
@@ -76,12 +81,13 @@ def label_by_drop(counts: Sequence[Counts], passed: bool | None) -> Labels:
     return Labels(labels, first + 1 if located else None)
 
 
-def label_by_any(counts: Sequence[Counts], passed: bool | None) -> Labels:
+def label_by_any(counts: Sequence[Counts], passed: bool | None, run: Labelling = Labelling()) -> Labels:
     """Math-Shepherd's hard estimate: a step is correct when any rollout from it succeeds."""
-    verdicts = [
-        True if count.successes else False if count.failures and not count.unknown else None for count in counts
-    ]
-    labels = [_BY_VERDICT[verdict] for verdict in (*verdicts[1:], passed)]
+    verdicts = [True if c.successes else False if c.failures and not c.unknown else None for c in counts[1:]] + [passed]
+    for step, count in enumerate(counts[1:] if run.sparse else ()):
+        if not count.rollouts:
+            verdicts[step] = False if False in verdicts[:step] else True if True in verdicts[step:] else None
+    labels = [_BY_VERDICT[verdict] for verdict in verdicts]
     doubted = [number for number, label in enumerate(labels, 1) if label is not Label.CORRECT]
     return Labels(labels, doubted[0] if doubted and labels[doubted[0] - 1] is Label.INCORRECT else None)
 
@@ -89,15 +95,20 @@ def label_by_any(counts: Sequence[Counts], passed: bool | None) -> Labels:
 RULES: dict[str, Rule] = {"drop": label_by_drop, "any": label_by_any}
 
 
-def _readings(counts: Sequence[Counts]) -> Floats:
-    """Successes by [reading, prefix].
+def successes_needed(counts: Sequence[Counts]) -> int:
+    """Without a few before a step there is nothing to drop from: 1 of 64 and then 0 of 64 is chance."""
+    return min(3, max(1, counts[0].rollouts // 4))
+
+
+def readings(counts: Sequence[Counts]) -> tuple[Floats, Floats]:
+    """Successes and failures by [reading, prefix].
 
     A drop is steepest when the unknown rollouts succeed before some step and fail from there on, and flattest
     the other way round. A lone dip or peak is the extreme for a step that is later repaired.
     """
     known = np.array([[count.successes for count in counts]], dtype=float)
     unknown = np.array([count.unknown for count in counts])
-    if not unknown.any():
-        return known
-    succeed = np.vstack([np.tri(len(counts)), np.eye(len(counts))])
-    return np.asarray(known + np.vstack([succeed, 1 - succeed]) * unknown)
+    if unknown.any():
+        succeed = np.vstack([np.tri(len(counts)), np.eye(len(counts))])
+        known = known + np.vstack([succeed, 1 - succeed]) * unknown
+    return known, np.array([count.rollouts for count in counts]) - known

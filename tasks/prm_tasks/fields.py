@@ -1,6 +1,7 @@
 """Find a row's fields, and check their types."""
 
 import json
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -47,15 +48,22 @@ class Fields:
         return "" if value is None else as_text(name, value)
 
 
+def as_list(name: str, value: Any, what: str = "a list") -> list[Any]:
+    if not isinstance(items := structured(value), list):
+        raise TaskError(f"field {name!r} must be {what}, not {describe(value)}")
+    return items
+
+
+def structured(value: Any) -> Any:
+    """A CSV cell holds a list or an object as JSON."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
 def as_texts(name: str, value: Any) -> list[str]:
-    if value is None:
-        return []
-    try:
-        items = json.loads(value) if isinstance(value, str) else value  # a CSV cell holds a list as JSON
-    except (ValueError, RecursionError):
-        items = value
-    if not isinstance(items, list):
-        raise TaskError(f"field {name!r} must be a list of texts, not {describe(value)}")
+    items = [] if value is None else as_list(name, value, "a list of texts")
     return [as_text(f"{name}[{index}]", item) for index, item in enumerate(items)]
 
 

@@ -1,6 +1,5 @@
 """Turn a row of preference data, under the field names of the public sets, into a prompt and its responses."""
 
-import json
 import math
 import re
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from typing import Any
 
 from prm_tasks.conversations import Turn, is_transcript, said, shared_start, turns_of
 from prm_tasks.errors import TaskError
-from prm_tasks.fields import Fields, describe, missing
+from prm_tasks.fields import Fields, as_list, describe, missing, structured
 from prm_tasks.rows import read_as
 
 _PROMPT_FIELDS = (
@@ -94,7 +93,7 @@ def read_preferences(
 
 def parse_preference(row: Any) -> Preference:
     fields = Fields(row)
-    metadata = _structured(fields.take("metadata")[1])
+    metadata = structured(fields.take("metadata")[1])
     metadata = metadata if isinstance(metadata, dict) else {} if metadata is None else {"metadata": metadata}
     prompt = _prompt(fields)
     is_pair = any(fields.get(name) is not None for name in ("chosen", "chosen_response"))
@@ -158,12 +157,12 @@ def _list(fields: Fields) -> list[Response]:
     name, items = fields.take(*_LIST_FIELDS)
     if items is None:
         raise missing(("chosen", *_LIST_FIELDS, _SIDES[0][0]), fields.row)
-    responses = [_response(f"{name}[{index}]", item) for index, item in enumerate(_as_list(name, items))]
+    responses = [_response(f"{name}[{index}]", item) for index, item in enumerate(as_list(name, items))]
     for attribute, names in ("score", ("scores", "ratings", "rewards")), ("rank", ("ranks",)):
         column, values = fields.take(*names)
         if values is None:
             continue
-        if len(values := _as_list(column, values)) != len(responses):
+        if len(values := as_list(column, values)) != len(responses):
             raise TaskError(f"field {column!r} has {len(values)} values for {len(responses)} responses")
         for response, value in zip(responses, values, strict=True):
             setattr(response, attribute, _number(column, value))
@@ -191,7 +190,7 @@ def _response(name: str, item: Any) -> Response:
 
 
 def _margins(fields: Fields, metadata: dict[str, Any]) -> dict[str, float]:
-    given = _structured(fields.take("margins")[1]) or metadata.get("margins") or {}
+    given = structured(fields.take("margins")[1]) or metadata.get("margins") or {}
     if not isinstance(given, dict | list):
         raise TaskError(f"field 'margins' must give a number for each source, not {describe(given)}")
     named = given.items() if isinstance(given, dict) else enumerate(given, 1)
@@ -205,7 +204,7 @@ def _margins(fields: Fields, metadata: dict[str, Any]) -> dict[str, float]:
 
 
 def _votes(fields: Fields, metadata: dict[str, Any]) -> dict[str, int]:
-    given = _structured(fields.get("votes")) or metadata.get("votes") or {}
+    given = structured(fields.get("votes")) or metadata.get("votes") or {}
     if not isinstance(given, dict | list):
         return {}  # a count of up-votes, say
     votes = {}
@@ -236,17 +235,3 @@ def _number(name: str, value: Any) -> float | None:
         if isinstance(value, str | int | float | Decimal) and not math.isinf(number := float(value)):
             return None if math.isnan(number) else number
     raise TaskError(f"field {name!r} must be a number, not {describe(value)}")
-
-
-def _as_list(name: str, value: Any) -> list[Any]:
-    if not isinstance(items := _structured(value), list):
-        raise TaskError(f"field {name!r} must be a list, not {describe(value)}")
-    return items
-
-
-def _structured(value: Any) -> Any:
-    """A CSV cell holds a list or an object as JSON."""
-    if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value

@@ -9,6 +9,7 @@ from prm_tasks.code import CodeSpec, has_test_columns, has_tests, looks_like_cod
 from prm_tasks.errors import TaskError
 from prm_tasks.fields import Fields, as_scalar, as_text, as_texts, missing
 from prm_tasks.open import OpenSpec, read_open
+from prm_tasks.prm800k import flattened
 from prm_tasks.schema import SchemaSpec, looks_like_schema, names_a_schema, read_schema
 from prm_tasks.sql import SqlSpec, is_sql, looks_like_sql, read_sql
 
@@ -75,7 +76,7 @@ class Task:
 
 def parse_task(row: Any, position: int = 0) -> Task:
     """Read one row. `position` is the id of a row that has none."""
-    fields = Fields(row)
+    fields = Fields(flattened(row))
     kind = _kind(fields)
     spec = None if kind is Kind.MATH else _READERS[kind](fields)
     problem, messages = _prompt(fields, _PROBLEM_FIELDS if kind is Kind.MATH else _OTHER_PROBLEM_FIELDS)

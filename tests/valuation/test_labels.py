@@ -59,7 +59,7 @@ verdicts = st.sampled_from([True, False, None])
 @given(st.lists(counts, min_size=1, max_size=12), verdicts)
 def test_the_posterior_is_one(counts, passed):
     successes, failures = np.array(counts, dtype=float).T[:2, None]
-    [broken], [first_error] = posterior(successes, failures, passed)
+    [broken], [first_error] = posterior(successes, failures, passed, 0.12)
     assert ((first_error >= 0) & (first_error <= broken + 1e-6) & (broken <= 1 + 1e-9)).all()
     assert (broken <= first_error.cumsum() + 1e-6).all()
     assert first_error.sum() == pytest.approx(1, abs=1e-6) if passed is False else first_error.sum() <= 1 + 1e-6

@@ -48,7 +48,7 @@ def add_engine(parser: ArgumentParser) -> None:
     add("--cache-gib", "torch, vllm: memory for keys and values", type=number(float, 0.001), metavar="GIB")
     add("--tensor-parallel", "vllm: GPUs that share the model", type=positive, metavar="N")
     add("--context-length", "the most tokens in prompt and sample together", type=positive, metavar="N")
-    add("--concurrency", "URL: requests in flight", type=positive, metavar="N")
+    add("--concurrency", "URL: requests in flight; 256 under --budget adaptive", type=positive, metavar="N")
     add("--retries", "URL: retries of a failed request", type=count, metavar="N")
 
 

@@ -31,7 +31,19 @@ def add_rollout(parser: ArgumentParser) -> None:
     add("--tokenizer", "where the tokenizer is, if a server knows the model by another name")
     add("--k", "rollouts from each step; 0 skips step valuation", type=count)
     add("--n", "solutions sampled for each problem", type=positive)
-    add("--budget", "`full` gives every step k rollouts", choices=["full"])
+    add(
+        "--budget",
+        "`full` gives every step k rollouts; the others search for the first error, with k as a cap",
+        choices=["full", "adaptive", "bisect"],
+    )
+    add(
+        "--dry-run",
+        "sample a pilot of N tasks (8), and project tokens and time for `full` and `adaptive`",
+        type=positive,
+        nargs="?",
+        const=8,
+        metavar="N",
+    )
     add("--temperature", "sampling temperature", type=number(float, 0), metavar="T")
     add("--top-p", "nucleus sampling; 1 is off", type=number(float, 1e-6, 1), metavar="P")
     add("--top-k", "sample from the N likeliest tokens; 0 is off", type=count, metavar="N")
@@ -48,7 +60,11 @@ def add_rollout(parser: ArgumentParser) -> None:
         type=positive,
         metavar="N",
     )
-    add("--rule", "`drop` labels where the value falls; `any` is Math-Shepherd's hard estimate", choices=RULES)
+    add(
+        "--rule",
+        "`drop` labels where the value falls; `any` is Math-Shepherd's hard estimate, and the default with `bisect`",
+        choices=RULES,
+    )
 
     add_engine(parser)
     add_judges(parser).add_argument(
@@ -91,6 +107,9 @@ def add_export(parser: ArgumentParser) -> None:
     add("--parquet", "write Parquet, not JSON lines", action="store_true")
     add("--test-share", "the share of problems that go to the test split", type=number(float, 0, 1), metavar="P")
     add("--all-steps", "go on after a solution's first error", action="store_true")
+    add(
+        "--consensus", "keep only solutions whose first error the rollouts and the judges agree on", action="store_true"
+    )
     band = {"type": number(float, 0, 1), "nargs": 2, "metavar": ("LOW", "HIGH")}
     add("--pass-rate", "verl, grpo, groups: keep tasks in this band (default: all but 0 and 1)", **band)
     add_pairing(parser)

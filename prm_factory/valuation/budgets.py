@@ -1,0 +1,74 @@
+"""Where a wrong solution's next rollouts go, under the budgets that do not give every step k."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from prm_factory.valuation.change_point import VALUES, Floats, posterior, values_by_first_error
+from prm_factory.valuation.labels import Counts, readings, successes_needed
+
+WAVE = 2  # rollouts
+
+_SETTLED = 0.8  # the chance that the first error is where it seems to be
+_LEAST_GAIN = 0.008  # nats about the first error, for as many tokens as one rollout from the bare problem takes
+_HOPELESS = 24  # rollouts from the bare problem, with no success there or anywhere
+
+# [value, successes in a wave]
+_OUTCOMES = np.array([math.comb(WAVE, s) * VALUES**s * (1 - VALUES) ** (WAVE - s) for s in range(WAVE + 1)]).T
+
+
+class Search(NamedTuple):
+    """What is known of one wrong solution's prefixes, the bare problem first."""
+
+    counts: Sequence[Counts]
+    costs: Sequence[float]  # the tokens that a rollout is expected to take; infinite where none fits
+    k: int
+    recovery: float
+
+
+class Probe(NamedTuple):
+    prefix: int
+    rollouts: int  # that it is to have in all
+
+
+def adaptive(search: Search) -> Probe | None:
+    """A wave from the prefix that tells most about the first error for its tokens, until that is settled."""
+    counts, k = search.counts, search.k
+    if counts[0].rollouts >= min(k, _HOPELESS) and not any(count.successes for count in counts):
+        return None
+    successes, failures = readings(counts)
+    chances = posterior(successes, failures, False, search.recovery).first_error
+    suspect = int(chances.mean(0).argmax())
+    doubter = int(chances[:, suspect].argmin())  # the reading of unknown rollouts that keeps the label uncertain
+    costs = np.where([count.rollouts < k for count in counts], search.costs, np.inf) / search.costs[0]
+    place = None
+    if chances[doubter, suspect] < _SETTLED:
+        values = values_by_first_error(successes[doubter], failures[doubter], search.recovery)
+        gains = _information(chances[doubter], values @ _OUTCOMES) / (WAVE * costs)
+        place = int(gains.argmax()) if gains.max() >= _LEAST_GAIN else None
+    if place is None and sum(count.successes for count in counts[: suspect + 1]) < successes_needed(counts):
+        # The label still lacks its proof that the problem could be solved until then.
+        place = next((p for p in (suspect, 0) if costs[p] < np.inf and counts[p].rollouts < _HOPELESS), None)
+    return None if place is None else Probe(place, min(k, (counts[place].rollouts // WAVE + 1) * WAVE))
+
+
+def bisect(search: Search) -> Probe | None:
+    """OmegaPRM's binary search: k rollouts from the middle, and the error is later if any of them succeeds."""
+    low, high = 1, sum(cost < math.inf for cost in search.costs)
+    while low < high:
+        count = search.counts[middle := (low + high) // 2]
+        if count.rollouts < search.k:
+            return Probe(middle, search.k)
+        low, high = (middle + 1, high) if count.successes else (low, middle)
+    return None
+
+
+PLANNERS: dict[str, Callable[[Search], Probe | None]] = {"adaptive": adaptive, "bisect": bisect}
+
+
+def _information(chances: Floats, outcomes: Floats) -> Floats:
+    """Between the first error and a wave's outcome, for each prefix. `outcomes` is [prefix, first error, outcome]."""
+    overall = chances @ outcomes
+    return np.asarray((outcomes * np.log(outcomes / overall[:, None])).sum(-1) @ chances)
