@@ -10,7 +10,7 @@ from typing import IO, Any, TextIO
 from prm_factory.errors import UsageError
 from prm_tasks.fields import plain_value
 
-PAIRS, SUMMARY = "pairs.jsonl", "summary.json"
+PAIRS, PRM, SUMMARY = "pairs.jsonl", "prm.jsonl", "summary.json"
 # A lone surrogate in a carried-along field comes out as its JSON escape.
 LINES: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace"}
 
@@ -40,9 +40,9 @@ def replacing(path: Path) -> Iterator[TextIO]:
         partial.unlink(missing_ok=True)
 
 
-def pairs_in(source: str) -> str:
-    """The folder of a run, or of `judge` or `curate`, stands for its pairs."""
-    return str(pairs) if (pairs := Path(source, PAIRS)).is_file() else source
+def file_in(source: str, name: str) -> str:
+    """A folder that a command wrote stands for its file of this name."""
+    return str(path) if (path := Path(source, name)).is_file() else source
 
 
 def claim(folder: Path, command: str, names: tuple[str, ...], source: str) -> None:

@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 
 from prm_factory.cli.flags.preferences import add_curate, add_judge
 from prm_factory.cli.flags.runs import add_checking, add_export, add_regrade, add_rollout, add_verify
+from prm_factory.cli.flags.training import add_evaluate, add_score, add_train
 from prm_sandbox.flags import add_sandbox_flags
 from prm_sandbox.service.settings import add_service_flags
 
@@ -21,6 +22,9 @@ def build_parser() -> ArgumentParser:
     add_export(command("export", "write runs in a trainer's format, without a model"))
     add_judge(command("judge", "have language models compare or rate responses, and report their biases"))
     add_curate(command("curate", "filter, select and audit preference pairs"))
+    add_train(command("train", "train a process reward model on step labels, or an outcome model on pairs"))
+    add_evaluate(command("evaluate", "measure a run's labels, a judge or a process model against true labels"))
+    add_score(command("score", "score solutions with a reward model, and compare best-of-n with majority vote"))
 
     serve = command("serve", "the sandbox service, with routes that verify batches and give rewards")
     add_service_flags(serve)

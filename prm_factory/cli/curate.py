@@ -9,12 +9,12 @@ from prm_factory.cli.console import console, percent, plain, warn
 from prm_factory.cli.flags import config_from, default_folder
 from prm_factory.curation.job import FILES, curate
 from prm_factory.curation.options import CurateOptions
-from prm_factory.files import claim, pairs_in
+from prm_factory.files import PAIRS, claim, file_in
 from prm_tasks.preferences import read_preferences
 
 
 def run(args: Namespace) -> None:
-    options, source = config_from(args, CurateOptions()), pairs_in(args.source)
+    options, source = config_from(args, CurateOptions()), file_in(args.source, PAIRS)
     folder = args.out or default_folder("curated", args.source)
     claim(folder, "curate", FILES, source)
     rows = islice(read_preferences(source, args.subset, args.split), args.limit)

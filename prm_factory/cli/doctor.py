@@ -8,7 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 from prm_sandbox.doctor import show_walls
 from prm_sandbox.flags import sandbox_options
 
-_EXTRAS = {"torch": "torch", "vllm": "vllm", "transformers": "server", "datasets": "hub"}
+_EXTRAS = {"torch": "torch", "vllm": "vllm", "transformers": "server", "datasets": "hub", "trl": "train"}
 
 
 def run(args: Namespace) -> None:

@@ -10,7 +10,7 @@ from prm_factory.cli.flags import config_from, default_folder
 from prm_factory.cli.judge_display import show_judged
 from prm_factory.engines.options import EngineOptions
 from prm_factory.errors import UsageError
-from prm_factory.files import claim, pairs_in
+from prm_factory.files import PAIRS, claim, file_in
 from prm_factory.judging.asking import ask_panel
 from prm_factory.judging.options import JudgeOptions, parse_seats
 from prm_factory.judging.outputs import FILES, Entry, entries, write_judged
@@ -24,7 +24,7 @@ def run(args: Namespace) -> None:
     if options.rubric and args.mode == "pairwise":
         raise UsageError("--rubric rates each response alone, so it cannot go with --mode pairwise")
     rubric = read_rubric(options.rubric) if options.rubric or options.mode == "rubric" else None
-    seats, source = parse_seats(args.judges, options), pairs_in(args.source)
+    seats, source = parse_seats(args.judges, options), file_in(args.source, PAIRS)
     if Path(source).exists() and not (Path(source).is_file() or Path(source).is_dir()):
         raise UsageError(f"{source} is read more than once, so it cannot be a pipe")
 

@@ -31,12 +31,9 @@ class Codec:
     @classmethod
     def load(cls, name: str, chat: bool = True, today: date | None = None) -> Self:
         """`today` is shown to templates that print the date, so that a run resumed later keeps its prompts."""
-        from transformers import AutoTokenizer, GenerationConfig
+        from transformers import GenerationConfig
 
-        try:
-            tokenizer: Any = AutoTokenizer.from_pretrained(name)
-        except (OSError, ValueError) as error:
-            raise UsageError(f"cannot load the tokenizer of {name!r}: {error}") from None
+        tokenizer = load_tokenizer(name)
         try:
             ends: Any = GenerationConfig.from_pretrained(name).eos_token_id
         except OSError:  # the file is optional
@@ -116,6 +113,15 @@ class Codec:
         """Decoded alone, a first token can lose its leading space."""
         context = before[-_CONTEXT_TOKENS:]
         return self.decode(context + tokens)[len(self.decode(context)) :]
+
+
+def load_tokenizer(name: str) -> Any:
+    from transformers import AutoTokenizer
+
+    try:
+        return AutoTokenizer.from_pretrained(name)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot load the tokenizer of {name!r}: {error}") from None
 
 
 def _mask(match: re.Match[str]) -> str:

@@ -12,7 +12,8 @@ from prm_factory.valuation.labels import Counts, readings, successes_needed
 WAVE = 2  # rollouts
 
 _SETTLED = 0.8  # the chance that the first error is where it seems to be
-_LEAST_GAIN = 0.008  # nats about the first error, for as many tokens as one rollout from the bare problem takes
+_LEAST_GAIN = 0.011  # nats about the first error, for as many tokens as one rollout from the bare problem takes
+_BARGAIN = 0.065  # worth having even when it is settled
 _HOPELESS = 24  # rollouts from the bare problem, with no success there or anywhere
 
 # [value, successes in a wave]
@@ -43,11 +44,10 @@ def adaptive(search: Search) -> Probe | None:
     suspect = int(chances.mean(0).argmax())
     doubter = int(chances[:, suspect].argmin())  # the reading of unknown rollouts that keeps the label uncertain
     costs = np.where([count.rollouts < k for count in counts], search.costs, np.inf) / search.costs[0]
-    place = None
-    if chances[doubter, suspect] < _SETTLED:
-        values = values_by_first_error(successes[doubter], failures[doubter], search.recovery)
-        gains = _information(chances[doubter], values @ _OUTCOMES) / (WAVE * costs)
-        place = int(gains.argmax()) if gains.max() >= _LEAST_GAIN else None
+    values = values_by_first_error(successes[doubter], failures[doubter], search.recovery)
+    gains = _information(chances[doubter], values @ _OUTCOMES) / (WAVE * costs)
+    worthwhile = _LEAST_GAIN if chances[doubter, suspect] < _SETTLED else _BARGAIN
+    place = int(gains.argmax()) if gains.max() >= worthwhile else None
     if place is None and sum(count.successes for count in counts[: suspect + 1]) < successes_needed(counts):
         # The label still lacks its proof that the problem could be solved until then.
         place = next((p for p in (suspect, 0) if costs[p] < np.inf and counts[p].rollouts < _HOPELESS), None)

@@ -1,6 +1,7 @@
 """The flags of the commands that make or read a run."""
 
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from collections.abc import Callable
 from pathlib import Path
 
 from prm_factory.cli.flags import SOURCES, add_engine, add_source, number, section
@@ -52,14 +53,7 @@ def add_rollout(parser: ArgumentParser) -> None:
     add("--instruction", "follows each problem; may be empty", metavar="TEXT")
     add("--chat-template", "use the tokenizer's template, if it has one", action=BooleanOptionalAction)
 
-    add = section(parser, "steps and labels", Settings())
-    add("--separator", r"split steps at this text only; \n and \t are understood", type=_separator, metavar="TEXT")
-    add(
-        "--max-steps",
-        f"merge steps down to this many; {STARTER_MAX_STEPS} for the starter tasks",
-        type=positive,
-        metavar="N",
-    )
+    add = add_splitting(parser)
     add(
         "--rule",
         "`drop` labels where the value falls; `any` is Math-Shepherd's hard estimate, and the default with `bisect`",
@@ -75,6 +69,18 @@ def add_rollout(parser: ArgumentParser) -> None:
     )
     add_checking(parser)
     add_pairing(parser)
+
+
+def add_splitting(parser: ArgumentParser) -> Callable[..., None]:
+    add = section(parser, "steps and labels", Settings())
+    add("--separator", r"split steps at this text only; \n and \t are understood", type=_separator, metavar="TEXT")
+    add(
+        "--max-steps",
+        f"merge steps down to this many; {STARTER_MAX_STEPS} for the starter tasks",
+        type=number(int, 1),
+        metavar="N",
+    )
+    return add
 
 
 def add_checking(parser: ArgumentParser) -> None:

@@ -14,7 +14,7 @@ from prm_factory.engines.embedded.model import SharedPrefixModel
 from prm_factory.engines.embedded.sampler import draw
 
 _TRUNK_SHARE = 0.25  # of the memory budget
-_IDLE_TRUNKS = 16  # kept because a solution's steps arrive just after the problem's own samples end
+_IDLE_TRUNKS = 512  # kept, while memory lasts, because a task's next rollouts start where its last ones did
 _SAMPLER_ROWS = 8  # rows of logits that stay in a CPU's cache from one pass to the next
 
 
@@ -45,7 +45,7 @@ class Scheduler:
         self._pool = PagePool(model.shape, int(budget_bytes * (1 - _TRUNK_SHARE)))
         self._trunk_budget = int(budget_bytes * _TRUNK_SHARE) // model.shape.token_bytes
         self._waiting: deque[Row] = deque()
-        self._running: dict[Trunk, list[Row]] = {}  # oldest first; an idle trunk has no rows
+        self._running: dict[Trunk, list[Row]] = {}  # least lately used first; an idle trunk has no rows
 
     @property
     def busy(self) -> bool:
@@ -128,6 +128,7 @@ class Scheduler:
         donor = max(overlaps, key=lambda trunk: (overlaps[trunk], -len(trunk.tokens)), default=None)
         reused = overlaps[donor] if donor else 0
         if donor and reused == len(tokens):
+            self._running[donor] = self._running.pop(donor)
             return donor
         extends = donor is not None and reused == len(donor.tokens)
         if not self._make_room(len(tokens) - reused * extends, keep=donor if extends else None) and not must:

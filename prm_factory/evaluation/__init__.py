@@ -1,0 +1,1 @@
+"""Measures step labels, judges and reward models."""

@@ -1,0 +1,1 @@
+"""Trains reward models on step labels or pairs, and scores solutions with them."""
