@@ -38,9 +38,8 @@ def main():
             [sum(runs[rate, seed][n]["tokens"] for rate in RATES) for n in ("every_step_k8", name)]
             for seed in args.seeds
         ]
-        print(
-            f"| {name} | {' / '.join(by_rate)} | {', '.join(by_seed)} | {', '.join(f'{a / b:.2f}' for a, b in tokens)} |"
-        )
+        savings = [f"{baseline / own:.2f}" for baseline, own in tokens]
+        print(f"| {name} | {' / '.join(by_rate)} | {', '.join(by_seed)} | {', '.join(savings)} |")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from unittest.mock import AsyncMock, Mock, patch
 
 from prm_factory.engines.base import Completion, Engine
 from prm_factory.engines.codec import Codec
-from prm_factory.engines.options import EngineOptions
+from prm_factory.replicas.local import LocalReplica
 from prm_factory.runs.job import Job
 from prm_factory.runs.records import prm_records
 from prm_factory.runs.results import result_of
@@ -50,11 +50,10 @@ async def replayed(full, **changes):
         open_store(Path(folder), create=True) as store,
         Verifier() as verifier,
     ):
-        job = Job(
-            store, store.begin(replace(full.settings, **changes), (t.task for t in full.tasks())), verifier, Mock()
-        )
-        with patch("prm_factory.runs.job.start_engine", AsyncMock(return_value=engine)):
-            await job.start(EngineOptions())
+        count = store.begin(replace(full.settings, **changes), (stored.task for stored in full.tasks()))
+        job = Job(store, count, [LocalReplica(verifier)], Mock())
+        with patch("prm_factory.replicas.local.start_engine", AsyncMock(return_value=engine)):
+            await job.start()
         await job.finish()
         return records_of(store), engine.tokens
 
@@ -89,9 +88,8 @@ def main():
                             if other["label"] == "uncertain"
                             else "opposite"
                         ] += 1
-            print(
-                f"{name}: {tokens:,} tokens ({spent / tokens:.1f}x fewer); first errors {dict(errors)}; steps {dict(steps)}"
-            )
+            print(f"{name}: {tokens:,} tokens, {spent / tokens:.1f}x fewer; where `full` is sure,")
+            print(f"    first errors: {dict(errors)}\n    steps but the last: {dict(steps)}")
 
 
 if __name__ == "__main__":

@@ -22,6 +22,8 @@ class Watcher(Protocol):
 
     def skipped(self, what: str, reason: str) -> None: ...
 
+    def lost(self, message: str) -> None: ...
+
 
 def run_to_end(job: Coroutine[Any, Any, _Result]) -> _Result:
     try:

@@ -90,6 +90,9 @@ class RunDisplay:
         if self._skips <= _SKIPS_SHOWN:
             warn(f"skipped {what}: {reason}")
 
+    def lost(self, message: str) -> None:
+        warn(message)
+
 
 def show_outputs(outputs: Outputs, folder: Path) -> None:
     summary = outputs.summary

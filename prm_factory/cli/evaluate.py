@@ -2,6 +2,7 @@
 
 import json
 from argparse import Namespace
+from collections import defaultdict
 from itertools import islice
 from typing import Any
 
@@ -48,11 +49,20 @@ def run(args: Namespace) -> None:
 
 
 def _of_run(truth: list[Labelled], args: Namespace) -> dict[str, Any]:
-    def key(solution: Labelled) -> tuple[str, ...]:
-        return tuple(" ".join(text.split()) for text in (solution.problem, *solution.steps))
+    def squeezed(*texts: str) -> tuple[str, ...]:
+        return tuple(" ".join(text.split()) for text in texts)
 
-    labelled = {key(solution): solution for solution in read_labelled(file_in(args.run, PRM))}
-    if not (both := [(solution, labelled[key(solution)]) for solution in truth if key(solution) in labelled]):
+    by_steps = defaultdict(list)
+    for own in read_labelled(file_in(args.run, PRM)):
+        by_steps[squeezed(*own.steps)].append(own)
+    both = []
+    for solution in truth:
+        # Outside math, a run's problem also has the instruction.
+        alike = [
+            o for o in by_steps[squeezed(*solution.steps)] if squeezed(solution.problem)[0] in squeezed(o.problem)[0]
+        ]
+        both += [(solution, min(alike, key=lambda own: len(own.problem)))] if alike else []
+    if not both:
         raise UsageError(f"{args.run} has none of these solutions; make it with `rollout --tasks {args.source}`")
     found = evaluation([(solution, own.first_error) for solution, own in both]) | {"not_in_run": len(truth) - len(both)}
     agreed = [(solution, own.first_error) for solution, own in both if own.judges_agree]

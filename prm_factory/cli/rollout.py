@@ -34,6 +34,8 @@ def run(args: Namespace) -> None:
     seats = parse_seats(args.judges or [], JudgeOptions())
     if args.judge_for and not seats:
         raise UsageError("--judge-for needs --judge")
+    if args.replicas and not args.ray:
+        raise UsageError("--replicas needs --ray; for several servers, repeat --engine")
     panel = Panel([seat.judge for seat in seats], (args.judge_for or JUDGE_JOBS) if seats else ())
     tasks = islice(read_tasks(args.tasks, subset=args.subset, split=args.split), args.limit)
     if args.dry_run:

@@ -3,11 +3,12 @@
 import json
 import tempfile
 from argparse import Namespace
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from heapq import nsmallest
-from itertools import count
 from pathlib import Path
 from random import Random
 from typing import TypeVar
@@ -17,8 +18,12 @@ from prm_factory.cli.console import console
 from prm_factory.cli.display import RunDisplay
 from prm_factory.cli.flags import config_from
 from prm_factory.concurrency import interruptible, run_to_end
+from prm_factory.engines.choice import needing_extra
 from prm_factory.engines.options import EngineOptions
 from prm_factory.judging.options import Panel
+from prm_factory.replicas.base import Replica
+from prm_factory.replicas.cluster import ray_replicas
+from prm_factory.replicas.local import LocalReplica
 from prm_factory.runs.job import Job
 from prm_factory.runs.projection import project
 from prm_factory.runs.settings import Settings
@@ -30,27 +35,48 @@ _Result = TypeVar("_Result")
 
 
 def run_job(store: Store, task_count: int, args: Namespace, work: Callable[[Job], Awaitable[_Result]]) -> _Result:
-    options = config_from(args, EngineOptions())
-    if args.budget == "adaptive" and args.concurrency is None:
-        options = replace(options, concurrency=_SMALL_REQUESTS)
-
     async def run(job: Job) -> _Result:
-        with interruptible():
-            await job.start(options)
         try:
+            with interruptible():
+                await job.start()
             return await work(job)
         finally:
             await job.close()
 
-    with verifier_for(store.settings, args) as verifier, RunDisplay() as display:
-        return run_to_end(run(Job(store, task_count, verifier, display)))
+    with _replicas(store.settings, args) as replicas, RunDisplay() as display:
+        return run_to_end(run(Job(store, task_count, replicas, display)))
+
+
+@contextmanager
+def _replicas(settings: Settings, args: Namespace) -> Iterator[list[Replica]]:
+    options = config_from(args, EngineOptions())
+    if args.budget == "adaptive" and args.concurrency is None:
+        options = replace(options, concurrency=_SMALL_REQUESTS)
+    engines = [replace(options, engine=url) for url in args.urls] or [options]
+    with ExitStack() as stack:
+        if args.ray:
+            with needing_extra("ray"):
+                new_verifier = partial(verifier_for, settings, args, announce=False)
+                replicas = stack.enter_context(ray_replicas(args.ray, args.replicas, new_verifier, engines))
+        else:
+            verifier = stack.enter_context(verifier_for(settings, args))
+            replicas = [LocalReplica(verifier, engine) for engine in engines]
+        yield replicas
 
 
 def dry_run(tasks: Iterable[Task], panel: Panel, args: Namespace) -> None:
-    settings, seen = config_from(args, Settings()), count()
+    settings, seen = config_from(args, Settings()), set[int]()
+
+    def distinct() -> Iterator[Task]:
+        """A repeated row costs nothing."""
+        for task in tasks:
+            if (key := hash((task.problem, repr(task.messages), *task.given_texts))) not in seen:
+                seen.add(key)
+                yield task
+
     chance = Random(settings.seed)
-    pilot = nsmallest(args.dry_run, (task for task, _ in zip(tasks, seen, strict=False)), key=lambda _: chance.random())
-    task_count = next(seen)
+    pilot = nsmallest(args.dry_run, distinct(), key=lambda _: chance.random())
+    task_count = len(seen)
     with tempfile.TemporaryDirectory() as folder, open_store(Path(folder), create=True) as store:
         store.set_panel(panel)
         found = run_job(store, store.begin(settings, pilot), args, lambda job: project(job, store, task_count))

@@ -12,7 +12,7 @@ from rensa import RMinHash
 Mask = NDArray[np.bool_]
 
 SLOTS = 64
-_BAND = 2  # slots from each of the three texts
+_BAND = 2  # slots from each of the first three texts
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"  # scripts without spaces
 _HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
@@ -42,12 +42,14 @@ def exact_duplicates(prompts: NDArray[np.uint64], texts: NDArray[np.uint64]) -> 
 
 
 def near_duplicates(sketches: NDArray[np.uint8], aspects: NDArray[np.int32], similarity: float) -> Mask:
-    """Prompt, chosen and rejected must each be so alike, or a long shared prompt would hide different answers."""
+    """Each text must be so alike, or a long shared one would hide the difference in another."""
+    # Where a pair's own sides are alike, what it teaches is a detail, which a sketch cannot see.
+    is_coarse = (sketches[:, 1] == sketches[:, 2]).sum(1) < max(2 * similarity - 1, 0.5) * SLOTS
     repeats = np.zeros(len(sketches), np.bool_)
     for start in range(0, SLOTS, _BAND):
-        left = np.flatnonzero(~repeats)
+        left = np.flatnonzero(is_coarse & ~repeats)
         band = np.zeros((len(left), 8), np.uint8)
-        band[:, : 3 * _BAND] = sketches[left, :, start : start + _BAND].reshape(-1, 3 * _BAND)
+        band[:, : 3 * _BAND] = sketches[left, :3, start : start + _BAND].reshape(-1, 3 * _BAND)
         band.view(np.uint16)[:, -1] = aspects[left]
         firsts = left[group_ids(band.view(np.uint64)[:, 0])]
         later = np.flatnonzero(firsts != left)

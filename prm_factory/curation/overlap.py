@@ -6,19 +6,21 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import regex
 from ahocorasick_rs import BytesAhoCorasick
 
 from prm_factory.errors import UsageError
-from prm_tasks.conversations import Turn, content_of, turns_of
+from prm_tasks.conversations import Turn, content_of
 from prm_tasks.fields import Fields, missing
-from prm_tasks.preferences import parse_preference
+from prm_tasks.preferences import parse_preference, prompt_of
 from prm_tasks.rows import read_as
 
-_FIELDS = ("problem", "question", "prompt", "instruction", "text", "description", "turns", "messages", "input")
+_FIELDS = ("problem", "question", "prompt", "instruction", "text", "description", "messages", "input")
 _PIECE = 16  # bytes
 _FEWEST_PIECES = 3
-_IGNORED = b" \t\n\r\f\v.,;:!?'\"`$"
-_OTHER_IGNORED = str.maketrans("", "", "“”‘’。、\u200b")
+_SHORTEST_PART = 10  # bytes; a shorter item counts only as a whole line
+_IGNORED = b" \t\n\r\f\v.,;:!?'\"`$-()"
+_OTHER_IGNORED = regex.compile(r"[[\p{P}\p{Z}\p{Cf}−]--\p{ASCII}]", regex.V1)
 
 
 class EvaluationSet:
@@ -30,10 +32,11 @@ class EvaluationSet:
 
     def __init__(self, items: Iterable[str]) -> None:
         texts = {_squeezed(item) for item in items} - {b""}
-        self._short = {text for text in texts if len(text) < _PIECE}
+        self._short = {text for text in texts if len(text) < _SHORTEST_PART}
         long = sorted(texts - self._short)
         cut = [
-            {text[min(start, len(text) - _PIECE) :][:_PIECE] for start in range(0, len(text), _PIECE)} for text in long
+            {text[max(0, min(start, len(text) - _PIECE)) :][:_PIECE] for start in range(0, len(text), _PIECE)}
+            for text in long
         ]
         self._pieces = sorted(set().union(*cut))
         self._finder = BytesAhoCorasick(self._pieces)
@@ -74,12 +77,11 @@ def _asked_in(row: Any) -> list[str]:
     if isinstance(row, str):
         return [row]
     fields = Fields(row)
-    name, value = fields.take(*_FIELDS)
-    if value is None and not fields.has("chosen"):
+    if isinstance(turns := fields.get("turns"), list):  # MT-Bench
+        return [str(turn) for turn in turns[:1]]
+    if not any(map(fields.has, (*_FIELDS, "chosen"))):
         raise missing(_FIELDS, row)
-    if isinstance(value, list) and all(isinstance(text, str) for text in value):  # MT-Bench's turns
-        return value[:1]
-    turns = parse_preference(row).prompt if value is None else turns_of(name, value, "user")
+    turns = prompt_of(fields, _FIELDS) or parse_preference(row).prompt
     # Later turns, such as "Go on", are in many conversations.
     return [content_of(turn) for turn in turns if turn["role"] == "user"][:1]
 
@@ -87,5 +89,5 @@ def _asked_in(row: Any) -> list[str]:
 def _squeezed(text: str) -> bytes:
     """Without case, spacing or punctuation."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(_OTHER_IGNORED)
+        text = _OTHER_IGNORED.sub("", unicodedata.normalize("NFKC", text))
     return text.casefold().encode(errors="replace").translate(None, _IGNORED)

@@ -1,6 +1,7 @@
 """The pairs that a row of preference data stands for."""
 
 from collections.abc import Iterator
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from prm_factory.curation.options import CurateOptions
@@ -43,6 +44,8 @@ def pairs_of(row: Preference, options: CurateOptions) -> Iterator[Pair]:
                 | ({"margins": margins} if margins else {})
                 | ({"votes": votes} if votes else {}),
             }
+            if votes and scores[better] is None:  # where there are scores, they already weigh the votes
+                margins = margins | {"votes": sign * fmean(row.votes.values())}
             yield Pair(record, row.verified, margins, domain)
 
 

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prm_factory.curation import filters
 from prm_factory.curation.conflicts import Conflicts
@@ -32,6 +33,7 @@ class Selection:
         self._drop_repeats()
         self._cap()
         self._by_margin()
+        self._send(REVIEW, "outweighed", "its margins and votes favour rejected", self.posterior < 0.5 - 1e-9)
 
     @property
     def kept(self) -> Mask:
@@ -74,13 +76,15 @@ class Selection:
             self._send(DROPPED, "length_normalised", "chosen does not lead once length is allowed for", flipped)
 
     def _drop_repeats(self) -> None:
-        table, left = self._table, self.kept
+        table = self._table
+        order = np.argsort(~table["verified"], kind="stable")  # the first of its kind is kept
+        left = order[self.kept[order]]
         exact = exact_duplicates(table["prompt"][left], table["texts"][left])
-        self._send(DROPPED, "duplicate", "an earlier pair is the same", exact, left)
+        self._send(DROPPED, "duplicate", "another pair is the same", exact, left)
         if (similarity := self._options.similarity) < 1:
-            left = self.kept
+            left = left[~exact]
             near = near_duplicates(table.sketches[left], table["aspect"][left], similarity)
-            self._send(DROPPED, "near_duplicate", f"an earlier pair is at least {similarity:.0%} alike", near, left)
+            self._send(DROPPED, "near_duplicate", f"another pair is at least {similarity:.0%} alike", near, left)
 
     def _cap(self) -> None:
         if not (caps := dict(self._options.cap or ())):
@@ -112,8 +116,9 @@ class Selection:
             why = "there are enough with margins of its size"
             self._send(DROPPED, "margin_mix", why, filters.beyond_mix(bands, options.mix), left)
 
-    def _send(self, file: str, name: str, why: str, taken: Mask, among: Mask | None = None) -> None:
-        places = np.flatnonzero(taken & self.kept) if among is None else np.flatnonzero(among)[taken]
+    def _send(self, file: str, name: str, why: str, taken: Mask, among: NDArray[Any] | None = None) -> None:
+        """`taken` is about all pairs, or about those that `among` selects."""
+        places = np.flatnonzero(taken & self.kept) if among is None else np.arange(len(self._table))[among][taken]
         self.fate_of[places] = len(self.fates)
         self.fates.append(Fate(name, file, why))
 

@@ -49,7 +49,7 @@ _COLUMNS = np.dtype(
 @dataclass(frozen=True, slots=True)
 class PairTable:
     columns: NDArray[Any]
-    sketches: NDArray[np.uint8]  # [pair, prompt or chosen or rejected, slot]
+    sketches: NDArray[np.uint8]  # [pair, text, slot]: the last turn, chosen, rejected, the earlier turns
     margins: dict[str, NDArray[np.float64]]  # by source; NaN where it says nothing, as of every verified pair
     names: list[str]  # of the aspects, annotators and domains, by their numbers
 
@@ -63,13 +63,13 @@ class PairTable:
 def table_of(pairs: Iterable[Pair], evaluation: EvaluationSet | None = None) -> PairTable:
     numbers: defaultdict[str, int] = defaultdict(count().__next__)
     given: defaultdict[str, tuple[array[int], array[float]]] = defaultdict(lambda: (array("q"), array("d")))
-    columns, sketches = [np.empty(0, _COLUMNS)], [np.empty((0, 3, SLOTS), np.uint8)]
+    columns, sketches = [np.empty(0, _COLUMNS)], [np.empty((0, 4, SLOTS), np.uint8)]
     numbered = enumerate(pairs)
     while batch := list(islice(numbered, _BATCH)):
         rows, texts = [], []
         for position, (record, verified, margins, domain) in batch:
             prompt, *sides = (said(record[part]).strip() for part in ("prompt", "chosen", "rejected"))
-            texts += [prompt, *sides]
+            texts += [said(record["prompt"][-1:]), *sides, said(record["prompt"][:-1])]
             rows.append(
                 (
                     _hash(f"{record['aspect']}\0{' '.join(prompt.casefold().split())}"),
@@ -87,7 +87,7 @@ def table_of(pairs: Iterable[Pair], evaluation: EvaluationSet | None = None) -> 
                 given[source][0].append(position)
                 given[source][1].append(margin)
         columns.append(np.array(rows, _COLUMNS))
-        sketches.append(sketches_of(texts).reshape(-1, 3, SLOTS))
+        sketches.append(sketches_of(texts).reshape(-1, 4, SLOTS))
     whole = np.concatenate(columns)
     by_source = {SCORE: np.round(whole["scores"][:, 0] - whole["scores"][:, 1], 9)}  # 4.1 less 3.1 is 1
     for source, (positions, values) in given.items():

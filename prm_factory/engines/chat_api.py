@@ -48,7 +48,9 @@ def _read(reply: dict[str, Any]) -> Reply:
     choice = reply["choices"][0]
     if (reason := choice.get("finish_reason") or "stop") in ("abort", "error"):
         raise Unavailable(f"the reply ended with {reason!r}")
+    if reason == "content_filter":
+        raise UnusablePrompt("the server filtered the reply")
     content = choice["message"].get("content") or ""
     text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
     tokens = int((reply.get("usage") or {}).get("completion_tokens") or 0)
-    return Reply(text.encode(errors="replace").decode(), FINISHED.get(reason, False), tokens)
+    return Reply(text.encode(errors="replace").decode(), FINISHED.get(reason, "max" not in reason), tokens)

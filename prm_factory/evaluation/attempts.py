@@ -10,8 +10,9 @@ from prm_factory.runs.results import result_of
 from prm_factory.runs.settings import Settings
 from prm_factory.runs.store import Solution, Store
 from prm_factory.runs.valuer import given_solutions
-from prm_tasks import Kind, Task, TaskError, parse_task
+from prm_tasks import Kind, Message, Task, TaskError, parse_task
 from prm_tasks.conversations import said
+from prm_tasks.labelled import problem_in
 from prm_verifiers import Verdict, Verifier, normal_form, verify_math
 
 _MOST_COMPARED = 64  # distinct answers to one problem, beyond which only their spelling is compared
@@ -19,7 +20,7 @@ _MOST_COMPARED = 64  # distinct answers to one problem, beyond which only their 
 
 class Attempt(NamedTuple):
     task: Task
-    prompt: str  # as the policy was asked
+    messages: list[Message]  # as the policy was asked
     number: int
     solution: Solution
     verdict: Verdict
@@ -27,8 +28,9 @@ class Attempt(NamedTuple):
     def as_read_by(self, scores_steps: bool) -> tuple[str, list[str]]:
         """In the form that `train` took from prm.jsonl or from pairs.jsonl."""
         if not scores_steps:
-            return self.prompt, [self.solution.text]
-        return self.task.problem if self.task.kind is Kind.MATH else self.prompt, [s.text for s in self.solution.steps]
+            return said(self.messages), [self.solution.text]
+        problem = problem_in({"kind": self.task.kind, "problem": self.task.problem, "prompt": self.messages})
+        return problem, [s.text for s in self.solution.steps]
 
 
 def parse_scorable(row: Any, position: int) -> Task:
@@ -48,15 +50,15 @@ def attempts_in_run(store: Store) -> Iterator[Attempt]:
     settings = store.settings
     for result in (result_of(store, stored, settings) for stored in store.tasks() if not stored.skipped):
         for number, (solution, verdict) in enumerate(zip(result.solutions, result.grades.responses, strict=False)):
-            yield Attempt(result.task, said(result.messages), number, solution, verdict)
+            yield Attempt(result.task, result.messages, number, solution, verdict)
 
 
 def attempts_in_tasks(tasks: Iterable[Task], settings: Settings, verifier: Verifier) -> Iterator[Attempt]:
-    waiting: deque[tuple[Task, str, int, Solution]] = deque()
+    waiting: deque[tuple[Task, list[Message], int, Solution]] = deque()
 
     def checks() -> Iterator[tuple[Task, str, bool | None]]:
         for task in tasks:
-            prompt = said(messages_for(task, verifier.request(task), settings))
+            prompt = messages_for(task, verifier.request(task), settings)
             for number, solution in enumerate(given_solutions(task, settings)):
                 waiting.append((task, prompt, number, solution))
                 yield task, solution.text, solution.finished

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from prm_factory.evaluation.attempts import Attempt, answer_class
 from prm_factory.evaluation.best_of import AGGREGATES, Entrant, comparison
+from prm_tasks.conversations import said
 
 if TYPE_CHECKING:
     from prm_factory.training.scorer import Scorer
@@ -43,7 +44,7 @@ class Scoring:
         self._counts["without_verdict"] += passed is None
         self._counts["without_score"] += score is None
         if passed is not None:
-            entrants, answers = self._problems[attempt.prompt]
+            entrants, answers = self._problems[said(attempt.messages)]
             entrants.append(Entrant(-math.inf if score is None else score, passed, answer_class(attempt, answers)))
         steps = zip(attempt.solution.steps, scores, strict=True) if self._scorer.scores_steps else ()
         return {

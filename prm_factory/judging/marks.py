@@ -4,27 +4,35 @@ import re
 from collections.abc import Collection
 
 _MARK = re.compile(r"\[\[\s{0,3}(\w{1,3})\s{0,3}\]\]")
-_LEADS_TO_VERDICT = re.compile(r"(?:\n|[:：]|(?:verdict|rating|answer) is)[\s*_`]*\Z", re.I)
+_LEAD = r"(?:verdict|rating|score|answer|decision|winner)(?: is)?[\s*_]*[:：]?|\bI (?:choose|pick|prefer)"
+_ANNOUNCED = re.compile(rf"(?:\A|\n|{_LEAD})[\s*_`#>]*\Z", re.I)
+_ENDING = re.compile(r"[\s*_`.!。]*\Z")
 _WORD = re.compile(r"\w")
-_THINKING = ("<think>", "</think>")
 
 
-def defused(text: str) -> str:
-    """With its marks spaced out, so that a judge who quotes it gives no verdict. Code keeps its meaning."""
-    return _MARK.sub(r"[ [\1] ]", text)
+def defused(text: str, answers: Collection[str]) -> str:
+    """With the marks that would be answers spaced out, so that a judge who quotes it gives no verdict."""
+    return _MARK.sub(lambda mark: f"[ [{mark[1]}] ]" if _meaning(mark) in answers else mark[0], text)
 
 
 def verdict_in(reply: str, answers: Collection[str]) -> str | None:
-    """None unless the reply commits to one of the answers."""
-    spoken = reply.rpartition(_THINKING[1])[2]
-    marks = list(_MARK.finditer(spoken))
-    if not marks or _THINKING[0] in spoken:
+    """None unless the reply commits to one of the answers. A mark in the middle of a sentence is only mentioned."""
+    spoken = reply.rpartition("</think>")[2]
+    marks = [mark for mark in _MARK.finditer(spoken) if _meaning(mark) in answers]
+    if not marks or spoken.lstrip().startswith("<think>"):
         return None
     last = marks[-1]
-    # Among differing marks, only a closing one that is set apart is a verdict. A list of the choices is not.
-    if len({mark[1].upper() for mark in marks}) > 1:
-        before = spoken[marks[-2].end() : last.start()]
-        if _WORD.search(spoken, last.end()) or not (_WORD.search(before) and _LEADS_TO_VERDICT.search(before[-200:])):
-            return None
-    verdict = {"TIE": "C"}.get(last[1].upper(), last[1].upper())
-    return verdict if verdict in answers else None
+    closes = bool(_ENDING.match(spoken, last.end()))
+    if len(set(map(_meaning, marks))) == 1:
+        commits = closes or any(_is_announced(mark) for mark in marks)
+    else:  # a list of the choices has no word before its last
+        commits = closes and _is_announced(last) and bool(_WORD.search(spoken, marks[-2].end(), last.start()))
+    return _meaning(last) if commits else None
+
+
+def _is_announced(mark: re.Match[str]) -> bool:
+    return bool(_ANNOUNCED.search(mark.string, max(0, mark.start() - 80), mark.start()))
+
+
+def _meaning(mark: re.Match[str]) -> str:
+    return "C" if mark[1].upper() == "TIE" else mark[1].upper()

@@ -35,7 +35,7 @@ def entries(
 ) -> Iterator[Entry]:
     for place, row in rows:
         distinct: dict[str, Response] = {}
-        for response in row.responses:
+        for response in row.responses if row.prompt else ():
             distinct.setdefault(response.text.strip(), response)
         reference = read_open(Fields(row.metadata)).reference
         contest = Contest(said(row.prompt), [r.text for r in distinct.values()], reference, rubric, opponents)

@@ -16,8 +16,8 @@ def pilot_stride(task_count: int) -> int:
 
 
 def is_calibrated(store: Store) -> bool:
-    """A rate that rests on enough solutions stays, so that a longer run keeps the labels that it has."""
-    return store.recovery.solutions >= _ENOUGH_SOLUTIONS
+    """A rate that rests on enough solutions stays until k is raised, so that a longer run keeps its labels."""
+    return store.recovery.solutions >= _ENOUGH_SOLUTIONS and store.recovery.k == store.settings.k
 
 
 def calibrate(store: Store, task_count: int) -> bool:
@@ -30,5 +30,5 @@ def calibrate(store: Store, task_count: int) -> bool:
         if verdict.passed is False and len(counts) > 1 and any(count.successes for count in counts)
     )
     solutions, before = list(islice(wrong, _MOST_SOLUTIONS)), store.recovery
-    store.set_recovery(Recovery(estimate_recovery(solutions), len(solutions)))
+    store.set_recovery(Recovery(estimate_recovery(solutions), len(solutions), store.settings.k))
     return store.recovery.rate != before.rate

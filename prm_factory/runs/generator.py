@@ -13,12 +13,33 @@ from prm_factory.runs.store import Generation, Store
 from prm_factory.valuation.prefixes import Prefix
 
 
+class Ledger:
+    """What the generators of all replicas share."""
+
+    def __init__(self, store: Store, on_tokens: Callable[[int], None]) -> None:
+        self.store, self._on_tokens = store, on_tokens
+        self._turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        self._clock_zero: float | None = None
+
+    def turn(self, prefix_id: int) -> asyncio.Lock:
+        """Whoever shares a prefix waits for the first comer, and then finds nothing missing."""
+        return self._turns.setdefault(prefix_id, asyncio.Lock())
+
+    def add(self, prefix_id: int, generations: Sequence[Generation]) -> None:
+        self.store.add_generations(prefix_id, generations, self.seconds())
+        self._on_tokens(sum(generation.token_count for generation in generations))
+
+    def seconds(self) -> float:
+        """Time since the first request, on top of what earlier attempts spent."""
+        if self._clock_zero is None:
+            self._clock_zero = time.monotonic() - self.store.sampling_seconds
+        return time.monotonic() - self._clock_zero
+
+
 class Generator:
-    def __init__(
-        self, store: Store, engine: Engine, codec: Codec, settings: Settings, on_tokens: Callable[[int], None]
-    ) -> None:
+    def __init__(self, ledger: Ledger, engine: Engine, codec: Codec, settings: Settings) -> None:
         self.engine, self.codec = engine, codec
-        self._store, self._seed, self._on_tokens = store, settings.seed, on_tokens
+        self._ledger, self._store, self._seed = ledger, ledger.store, settings.seed
         self._sampling = Sampling(
             settings.temperature,
             settings.top_p,
@@ -27,8 +48,6 @@ class Generator:
             codec.stop_tokens,
             codec.stop_texts,
         )
-        self._turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
-        self._clock_zero: float | None = None
 
     def room_after(self, prefix: Prefix) -> int:
         return self.engine.context_length - len(prefix.tokens)
@@ -36,12 +55,11 @@ class Generator:
     async def fill(self, prefix: Prefix, count: int, first: int = 0) -> int:
         """See that so many of the prefix's samples are stored, and return its id in the store."""
         prefix_id = self._store.prefix_id(prefix)
-        # Whoever shares a prefix waits for the first comer, and then finds nothing missing.
-        async with self._turns.setdefault(prefix_id, asyncio.Lock()):
+        async with self._ledger.turn(prefix_id):
             if missing := sorted(set(range(first, first + count)) - self._store.samples(prefix_id)):
                 seeds = {sample: prefix.seed(self._seed, sample) for sample in missing}
                 sampling = replace(self._sampling, max_tokens=min(self._sampling.max_tokens, self.room_after(prefix)))
-                self._seconds()
+                self._ledger.seconds()  # starts the clock
                 await self.engine.generate(
                     Request(prefix.tokens, seeds, sampling),
                     lambda completions: self._keep(prefix, prefix_id, completions),
@@ -58,11 +76,4 @@ class Generator:
             )
             for completion in completions
         ]
-        self._store.add_generations(prefix_id, generations, self._seconds())
-        self._on_tokens(sum(generation.token_count for generation in generations))
-
-    def _seconds(self) -> float:
-        """Time since the first request, on top of what earlier attempts spent."""
-        if self._clock_zero is None:
-            self._clock_zero = time.monotonic() - self._store.sampling_seconds
-        return time.monotonic() - self._clock_zero
+        self._ledger.add(prefix_id, generations)

@@ -1,9 +1,11 @@
 """Verify what is in the store. No model is involved."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
+from prm_factory.replicas.base import Replica, Response
+from prm_factory.replicas.local import LocalReplica
 from prm_factory.runs.results import responses_of
 from prm_factory.runs.store import Generation, Grades, Solution, Store, StoredTask
 from prm_tasks import CodeSpec, Kind, Task
@@ -12,40 +14,35 @@ from prm_verifiers import Status, Verdict, Verifier
 _CUT_OFF = Verdict(Status.CUT_OFF, detail="the token limit cut the response off")
 _TASKS_AT_ONCE = 64
 
-_Response = tuple[str, bool | None]  # its text, and whether it was finished
-
 
 class Grader:
-    """Verifies one task's texts, each of them once."""
+    """Verifies one task's texts, and remembers the verdicts."""
 
-    def __init__(self, task: Task, verifier: Verifier) -> None:
-        self.task, self._verifier = task, verifier
-        self._begun: dict[_Response, Verdict | asyncio.Future[Verdict]] = {}
+    def __init__(self, task: Task, replica: Replica) -> None:
+        self.task, self._replica = task, replica
+        self._known: dict[Response, Verdict] = {}
 
     async def grade(self, store: Store, solutions: Sequence[Solution], k: int) -> Grades:
-        prefixes = list({prefix for solution in solutions for prefix in solution.prefixes if prefix is not None})
-        judged, rollouts = await asyncio.gather(
-            self.verdicts(responses_of(store, self.task, solutions, k)),
-            asyncio.gather(*(self.statuses(store.prefix_text(p), store.generations(p, k)) for p in prefixes)),
+        prefixes = {prefix for solution in solutions for prefix in solution.prefixes if prefix is not None}
+        rollouts = {prefix: whole_texts(store.prefix_text(prefix), store.generations(prefix, k)) for prefix in prefixes}
+        responses = responses_of(store, self.task, solutions, k)
+        await self.verdicts([*responses, *(response for found in rollouts.values() for response in found.values())])
+        judged = [self._known[response] for response in responses]
+        return Grades(
+            await asyncio.to_thread(_linted, judged) if self.task.kind is Kind.CODE else judged,
+            {prefix: {n: self._known[r].status for n, r in found.items()} for prefix, found in rollouts.items()},
         )
-        linted = await asyncio.to_thread(_linted, judged) if self.task.kind is Kind.CODE else judged
-        return Grades(linted, dict(zip(prefixes, rollouts, strict=True)))
 
-    async def statuses(self, start: str, rollouts: Sequence[Generation]) -> dict[int, Status]:
-        verdicts = await self.verdicts([(start + rollout.text, rollout.finished) for rollout in rollouts])
-        return {rollout.sample: verdict.status for rollout, verdict in zip(rollouts, verdicts, strict=True)}
+    async def verdicts(self, responses: Collection[Response]) -> list[Verdict]:
+        # Even with an answer in it, a cut-off text might have gone on to take that answer back.
+        self._known |= {response: _CUT_OFF for response in responses if response[1] is False}
+        if new := [response for response in dict.fromkeys(responses) if response not in self._known]:
+            self._known.update(zip(new, await self._replica.verdicts(self.task, new), strict=True))
+        return [self._known[response] for response in responses]
 
-    async def verdicts(self, responses: Sequence[_Response]) -> list[Verdict]:
-        begun = [self._begin(response) for response in responses]
-        return [found if isinstance(found, Verdict) else await found for found in begun]
 
-    def _begin(self, response: _Response) -> Verdict | asyncio.Future[Verdict]:
-        if response not in self._begun:
-            text, finished = response
-            # Even with an answer in it, a cut-off text might have gone on to take that answer back.
-            found = _CUT_OFF if finished is False else self._verifier.submit(self.task, text, finished=finished)
-            self._begun[response] = found if isinstance(found, Verdict) else asyncio.wrap_future(found)
-        return self._begun[response]
+def whole_texts(start: str, rollouts: Sequence[Generation]) -> dict[int, Response]:
+    return {rollout.sample: (start + rollout.text, rollout.finished) for rollout in rollouts}
 
 
 def with_tests(task: Task, tests: Sequence[str] | None) -> Task:
@@ -62,7 +59,7 @@ async def regrade(store: Store, verifier: Verifier, on_kept: Callable[[Task, str
         for stored in queue:
             if solutions := store.solutions(stored.position):
                 task = with_tests(stored.task, stored.written_tests)
-                grades = await Grader(task, verifier).grade(store, solutions, k)
+                grades = await Grader(task, LocalReplica(verifier)).grade(store, solutions, k)
                 unchecked = [v for v in grades.responses if v.status in (Status.BAD_REFERENCE, Status.SANDBOX_ERROR)]
                 if unchecked and task.spec:
                     on_kept(task, unchecked[0].detail)

@@ -56,7 +56,7 @@ def _tokens(store: Store, position: int, settings: Settings, full: bool) -> floa
 
 def _scaled(spent: Sequence[float], task_count: int, speed: float) -> dict[str, Any]:
     tokens = fmean(spent) * task_count
-    error = stdev(spent) * math.sqrt(task_count * (task_count - len(spent)) / len(spent)) if len(spent) > 1 else 0
+    error = stdev(spent) * math.sqrt(task_count * (task_count - len(spent)) / len(spent)) if len(spent) > 1 else tokens
     return {
         "tokens": round(tokens),
         "tokens_range": [round(max(sum(spent), tokens - 2 * error)), round(tokens + 2 * error)],

@@ -21,7 +21,7 @@ def prm_records(result: TaskResult) -> Iterator[Record]:
     task, solutions, grades, settings = result.task, result.solutions, result.grades, result.settings
     if task.kind is Kind.OPEN:
         return
-    labelling = Labelling(settings.is_sparse, result.store.recovery.rate)
+    labelling = Labelling(result.cap, result.store.recovery.rate)
     valued = zip(solutions, counts_of(solutions, grades), grades.responses, strict=False)
     for number, (solution, counts, verdict) in enumerate(valued):
         labels = RULES[settings.rule](counts, verdict.passed, labelling)

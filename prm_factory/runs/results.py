@@ -27,6 +27,7 @@ class TaskResult:
     messages: list[Message]
     written_tests: list[str] | None
     done: bool
+    cap: int  # the k of the search that valued it, or 0
     solutions: list[Solution]
     grades: Grades
 
@@ -46,7 +47,7 @@ class TaskResult:
     @property
     def fair_samples(self) -> list[Candidate]:
         """A search draws on until it has seen a pass, so under one only the solutions give an unbiased pass rate."""
-        if not self.settings.is_sparse:
+        if not self.cap:
             return self.candidates
         return self.candidates[: sum(v.passed is not None for v in self.grades.responses[: len(self.solutions)])]
 
@@ -54,7 +55,15 @@ class TaskResult:
 def result_of(store: Store, stored: StoredTask, settings: Settings) -> TaskResult:
     solutions, grades = store.solutions(stored.position), store.grades(stored.position)
     return TaskResult(
-        store, settings, stored.task, _messages(stored, settings), stored.written_tests, stored.done, solutions, grades
+        store,
+        settings,
+        stored.task,
+        _messages(stored, settings),
+        stored.written_tests,
+        stored.done,
+        stored.cap,
+        solutions,
+        grades,
     )
 
 

@@ -63,6 +63,8 @@ MIGRATIONS = [
     ALTER TABLE solution_verdicts ADD findings TEXT;   -- JSON
     """,
     """
+    ALTER TABLE tasks ADD cap INTEGER NOT NULL DEFAULT 0;  -- the k of the search that valued it, if one did
+
     -- What judges said. Never changed or deleted. The key is a hash of the judge and the question.
     CREATE TABLE replies (
         key BLOB PRIMARY KEY,

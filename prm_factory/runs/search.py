@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from prm_factory.runs.generator import Generator
-from prm_factory.runs.grading import Grader
+from prm_factory.runs.grading import Grader, whole_texts
 from prm_factory.runs.records import count_statuses
 from prm_factory.runs.settings import Settings
 from prm_factory.runs.store import Store
@@ -53,7 +53,8 @@ class Searcher:
     async def _roll_out(self, prefix: Prefix, rollouts: int) -> None:
         prefix_id = await self._generator.fill(prefix, rollouts)
         generations = self._store.generations(prefix_id, rollouts)
-        self._counts[prefix] = count_statuses((await self._grader.statuses(prefix.text, generations)).values())
+        verdicts = await self._grader.verdicts(whole_texts(prefix.text, generations).values())
+        self._counts[prefix] = count_statuses(verdict.status for verdict in verdicts)
         self._tokens[prefix] = sum(generation.token_count for generation in generations)
 
     def _cost(self, prefix: Prefix | None, chain: Chain) -> float:

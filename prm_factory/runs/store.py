@@ -37,6 +37,7 @@ class StoredTask(NamedTuple):
     skipped: str | None
     messages: list[Message] | None
     written_tests: list[str] | None
+    cap: int
 
 
 class Generation(NamedTuple):
@@ -60,6 +61,7 @@ class Solution(NamedTuple):
 class Recovery(NamedTuple):
     rate: float = USUAL_RECOVERY
     solutions: int = 0  # that it was estimated from
+    k: int = 0  # at the time
 
 
 class Grades(NamedTuple):
@@ -153,24 +155,21 @@ class Store:
         with self._db:
             self._db.execute("UPDATE tasks SET done = 0")
 
-    def tasks(self, pending_among: int | None = None, stride: int = 1) -> Iterator[StoredTask]:
-        """Every task, or those not done among the first so many. The store may change between two of them."""
-        query = (
-            "SELECT position FROM tasks WHERE position > :last AND position % :stride = 0"
-            " AND position < coalesce(:end, 1 << 62) AND (:end IS NULL OR NOT done) ORDER BY position LIMIT 1"
-        )
-        found = [-1]
-        while found := self._db.execute(query, {"last": found[0], "end": pending_among, "stride": stride}).fetchone():
-            yield self.task(found[0])
+    def tasks(self) -> Iterator[StoredTask]:
+        """The store may change between two of them."""
+        return map(self.task, range(self._one("SELECT coalesce(max(position) + 1, 0) FROM tasks")))
 
     def task(self, position: int) -> StoredTask:
-        query = "SELECT row, done, skipped, messages, written_tests FROM tasks WHERE position = ?"
-        row, done, skipped, *more = self._db.execute(query, (position,)).fetchone()
+        query = "SELECT row, done, skipped, cap, messages, written_tests FROM tasks WHERE position = ?"
+        row, done, skipped, cap, messages, tests = self._db.execute(query, (position,)).fetchone()
         task = parse_task(json.loads(row), position)
-        return StoredTask(position, task, bool(done), skipped, *(text and json.loads(text) for text in more))
+        return StoredTask(
+            position, task, bool(done), skipped, messages and json.loads(messages), tests and json.loads(tests), cap
+        )
 
-    def count_pending(self, among: int) -> int:
-        return int(self._one("SELECT count(*) FROM tasks WHERE position < ? AND NOT done", among))
+    def pending(self, among: int) -> list[int]:
+        query = "SELECT position FROM tasks WHERE position < ? AND NOT done ORDER BY position"
+        return [position for [position] in self._db.execute(query, (among,))]
 
     def prefix_id(self, prefix: Prefix) -> int:
         if (known := self._one("SELECT max(id) FROM prefixes WHERE digest = ?", prefix.digest)) is not None:
@@ -219,14 +218,16 @@ class Store:
         grades: Grades,
         messages: list[Message] | None,
         written_tests: list[str] | None,
+        cap: int,
     ) -> None:
         rows = [(task, i, s.finished, json.dumps(s.steps), json.dumps(s.prefixes)) for i, s in enumerate(solutions)]
         with self._db:
             self._db.execute("DELETE FROM solutions WHERE task = ?", (task,))
             self._db.executemany("INSERT INTO solutions VALUES (?, ?, ?, ?, ?)", rows)
             self._db.execute(
-                "UPDATE tasks SET done = 1, skipped = NULL, messages = ?, written_tests = ? WHERE position = ?",
-                (_json(messages), _json(written_tests), task),
+                "UPDATE tasks SET done = 1, skipped = NULL, messages = ?, written_tests = ?, cap = ?"
+                " WHERE position = ?",
+                (_json(messages), _json(written_tests), cap, task),
             )
             self._put_grades(task, grades)
 

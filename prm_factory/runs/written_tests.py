@@ -4,6 +4,7 @@ import ast
 import asyncio
 from collections.abc import Iterable
 
+from prm_factory.replicas.base import Replica
 from prm_factory.runs.generator import Generator
 from prm_factory.runs.grading import with_tests
 from prm_factory.runs.settings import Settings
@@ -11,7 +12,7 @@ from prm_factory.runs.store import Store
 from prm_factory.runs.valuer import prompt_prefix
 from prm_factory.valuation.prefixes import Prefix
 from prm_tasks import CodeSpec, Task
-from prm_verifiers import Status, Verdict, Verifier, normal_form
+from prm_verifiers import Status, Verdict, normal_form
 
 _ATTEMPTS = 4
 _NOT_ROLLOUTS = 1 << 30  # the first sample's number: beyond any k, so that these are not counted as rollouts
@@ -30,7 +31,7 @@ class NoTests(Exception):
 
 
 async def write_tests(
-    task: Task, root: Prefix, settings: Settings, generator: Generator, store: Store, verifier: Verifier
+    task: Task, root: Prefix, settings: Settings, generator: Generator, store: Store, replica: Replica
 ) -> list[str]:
     """`root` is the prompt for solutions, whose samples vote where there is no reference."""
     assert isinstance(task.spec, CodeSpec)
@@ -45,22 +46,22 @@ async def write_tests(
         samples = store.generations(await generator.fill(root, _VOTERS), _VOTERS)
         voters = [sample.text for sample in samples if sample.finished]
 
-    def holds_up(test: str) -> bool:
-        alone = with_tests(task, [test])
+    async def verdicts(test: str, responses: Iterable[str]) -> list[Verdict]:
+        found = await replica.verdicts(with_tests(task, [test]), [(response, None) for response in responses])
+        if failed := next((verdict for verdict in found if verdict.status is Status.SANDBOX_ERROR), None):
+            raise NoTests(f"the sandbox failed while tests were being tried: {failed.detail}")
+        return found
 
-        def verdict(response: str) -> Verdict:
-            if (found := verifier.verify(alone, response)).status is Status.SANDBOX_ERROR:
-                raise NoTests(f"the sandbox failed while tests were being tried: {found.detail}")
-            return found
-
-        if verdict(f"def {name}(*arguments, **named):\n    pass").passed is not False:
+    async def holds_up(test: str) -> bool:
+        [idle] = await verdicts(test, [f"def {name}(*arguments, **named):\n    pass"])
+        if idle.passed is not False:
             return False
         # A program that was written many times is still one opinion.
-        ran = (found for found in map(verdict, dict.fromkeys(voters[:_VOTERS])) if found.status in _RAN)
+        ran = (found for found in await verdicts(test, dict.fromkeys(voters[:_VOTERS])) if found.status in _RAN)
         votes = list({normal_form(task, "", found): found.passed for found in ran}.values())
         return votes.count(True) >= max(needed, len(votes) // 2 + 1)
 
-    held = await asyncio.gather(*(asyncio.to_thread(holds_up, test) for test in written))
+    held = await asyncio.gather(*map(holds_up, written))
     kept = [test for test, holds in zip(written, held, strict=True) if holds][:_MOST_KEPT]
     if len(kept) < _FEWEST_KEPT:
         raise NoTests(f"the task has no tests, and only {len(kept)} of the {len(written)} that the model wrote hold up")

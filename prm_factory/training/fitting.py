@@ -24,7 +24,9 @@ from transformers import (
     TrainingArguments,
     set_seed,
 )
+from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 from transformers.trainer_utils import get_last_checkpoint
+from transformers.utils import logging
 
 from prm_factory.engines.codec import load_tokenizer
 from prm_factory.engines.loading import best_dtype, device_for, load_model, positions_of
@@ -42,6 +44,7 @@ def fit(examples_for: Examples, options: TrainOptions, folder: Path) -> dict[str
     """Returns the summary, in the main process alone."""
     assert options.model
     set_seed(options.seed)
+    logging.set_verbosity_error()  # or it reports the new head as a fault
     tokenizer, tally = load_tokenizer(options.model), Counter[str]()
     model = _model(options)
     options = replace(options, max_length=min(options.max_length, positions_of(model) or options.max_length))
@@ -91,8 +94,15 @@ def _model(options: TrainOptions) -> Any:
     names = ("incorrect", "correct") if is_process else ("reward",)
     frozen = options.lora and _has_bfloat16()
     model = load_model(
-        kind, options.model or "", "cpu", "bfloat16" if frozen else "float32", id2label=dict(enumerate(names))
+        kind,
+        options.model or "",
+        "cpu",
+        "bfloat16" if frozen else "float32",
+        id2label=dict(enumerate(names)),
+        ignore_mismatched_sizes=True,
     )
+    if is_process and model.config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+        raise UsageError(f"{options.model} is an encoder, and would see later steps; a process model must be causal")
     model.config.use_cache = False
     if options.save_memory:
         model.gradient_checkpointing_enable()

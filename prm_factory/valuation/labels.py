@@ -46,7 +46,7 @@ class Labels(NamedTuple):
 class Labelling(NamedTuple):
     """What a rule knows of the run."""
 
-    sparse: bool = False  # steps were left without rollouts on purpose, and are labelled from their neighbours
+    cap: int = 0  # a search's k. It leaves steps with few rollouts or none, and their neighbours label them
     recovery: float = USUAL_RECOVERY
 
 
@@ -63,8 +63,8 @@ def label_by_drop(counts: Sequence[Counts], passed: bool | None, run: Labelling 
     labels = []
     solved, enough = counts[0].successes, successes_needed(counts)
     for step, count in enumerate(counts[1:]):
-        leads_on = count.successes or (run.sparse and (passed or any(c.successes for c in counts[step + 1 :])))
-        if (count.rollouts or run.sparse) and solved >= enough and least[step] >= _SURE:
+        leads_on = count.successes or (run.cap and (passed or any(c.successes for c in counts[step + 1 :])))
+        if (count.rollouts or run.cap) and solved >= enough and least[step] >= _SURE:
             labels.append(Label.INCORRECT)
         elif leads_on and most[step] <= 1 - _SURE:
             labels.append(Label.CORRECT)
@@ -84,9 +84,14 @@ def label_by_drop(counts: Sequence[Counts], passed: bool | None, run: Labelling 
 def label_by_any(counts: Sequence[Counts], passed: bool | None, run: Labelling = Labelling()) -> Labels:
     """Math-Shepherd's hard estimate: a step is correct when any rollout from it succeeds."""
     verdicts = [True if c.successes else False if c.failures and not c.unknown else None for c in counts[1:]] + [passed]
-    for step, count in enumerate(counts[1:] if run.sparse else ()):
-        if not count.rollouts:
-            verdicts[step] = False if False in verdicts[:step] else True if True in verdicts[step:] else None
+    if run.cap:  # as in a bisection: sound up to the last success, and wrong from the first k failures after it
+        sound = max((step for step, verdict in enumerate(verdicts, 1) if verdict), default=0)
+        dead = [
+            verdict is False and count.rollouts >= run.cap for verdict, count in zip(verdicts, counts[1:], strict=False)
+        ]
+        verdicts[:-1] = [
+            True if step < sound else False if any(dead[sound : step + 1]) else None for step in range(len(dead))
+        ]
     labels = [_BY_VERDICT[verdict] for verdict in verdicts]
     doubted = [number for number, label in enumerate(labels, 1) if label is not Label.CORRECT]
     return Labels(labels, doubted[0] if doubted and labels[doubted[0] - 1] is Label.INCORRECT else None)

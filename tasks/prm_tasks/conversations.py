@@ -2,9 +2,11 @@
 
 import json
 import re
+from ast import literal_eval
 from contextlib import suppress
 from os.path import commonprefix
 from typing import Any
+from zlib import crc32
 
 from prm_tasks.errors import TaskError
 from prm_tasks.fields import as_scalar, as_text, describe
@@ -13,7 +15,7 @@ Turn = dict[str, Any]  # `role` and `content`, and whatever else the file gave i
 
 _SPEAKER = re.compile(r"(?:\A\s*|\r?\n\r?\n)(Human|Assistant):[ ]?")
 _TRANSCRIPT = re.compile(r"\s*Human:.*?\n\r?\nAssistant:", re.S)
-_LIST_OF_OBJECTS = re.compile(r"\s*\[\s*\{\s*\"(?:role|content|from|value)\"")
+_LIST_OF_OBJECTS = re.compile(r"""\s*\[\s*\{\s*(["'])(?:role|content|from|value)\1""")
 _ROLES = {"human": "user", "gpt": "assistant"}
 
 
@@ -22,9 +24,11 @@ def turns_of(name: str, value: Any, role: str, transcripts: bool = True) -> list
     if isinstance(value, str):
         if transcripts and is_transcript(value):
             return _transcript(as_text(name, value))
-        if _LIST_OF_OBJECTS.match(value):  # a CSV cell holds a list as JSON
-            with suppress(ValueError, RecursionError, TaskError):
-                return turns_of(name, json.loads(value), role)
+        if listed := _LIST_OF_OBJECTS.match(value):  # a CSV cell holds a list as JSON, or as Python prints it
+            with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TaskError):
+                return turns_of(name, (json.loads if listed[1] == '"' else literal_eval)(value.strip()), role)
+            if listed[1] == "'":
+                raise TaskError(f"field {name!r} looks like printed messages, but cannot be read; save it as JSON")
     elif isinstance(value, list | dict):
         return [_turn(name, turn) for turn in (value if isinstance(value, list) else [value])]
     return [{"role": role, "content": as_scalar(name, value)}]
@@ -44,7 +48,7 @@ def said(turns: list[Turn]) -> str:
 def content_of(turn: Turn) -> str:
     content = turn["content"]
     if isinstance(content, list):
-        content = "\n".join(str(part.get("text") or "") if isinstance(part, dict) else str(part) for part in content)
+        content = "\n".join(map(_part, content))
     if calls := turn.get("tool_calls"):
         return f"{content or ''}{json.dumps(calls, default=str)}"
     return str(content or "")
@@ -53,15 +57,27 @@ def content_of(turn: Turn) -> str:
 def shared_start(first: list[Turn], second: list[Turn]) -> tuple[list[Turn], list[Turn], list[Turn]]:
     """The prompt that two whole conversations share, and the rest of each."""
     shortest = min(len(first), len(second))
-    count = next((n for n in range(shortest) if first[n] != second[n]), max(shortest - 1, 0))
+    count = next((n for n in range(shortest) if _gist(first[n]) != _gist(second[n])), max(shortest - 1, 0))
     if count or shortest != 1 or len(first) != len(second):
         return first[:count], first[count:], second[count:]
     # Two plain texts, as in TRL's implicit-prompt form, part at the last whole word that they share.
     texts = content_of(first[0]), content_of(second[0])
     shared = commonprefix(texts)  # noqa: RUF071 - these are not paths
-    end = max(shared.rfind(" "), shared.rfind("\n"), 0) if shared.isascii() else len(shared)
+    if (end := max(shared.rfind(" "), shared.rfind("\n"))) < 0:  # as in Chinese, or within the first word
+        end = 0 if shared.isascii() else len(shared)
     prompt = [{"role": "user", "content": shared[:end]}] if shared[:end].strip() else []
     return prompt, [{**first[0], "content": texts[0][end:]}], [{**second[0], "content": texts[1][end:]}]
+
+
+def _part(part: Any) -> str:
+    """An image is not read, but it does make a prompt differ from one with another image."""
+    if isinstance(part, dict) and not isinstance(part.get("text"), str):
+        return f"[{part.get('type', 'attachment')} {crc32(ascii(part).encode()):08x}]"
+    return str(part["text"] if isinstance(part, dict) else part)
+
+
+def _gist(turn: Turn) -> tuple[str, str]:
+    return turn["role"], content_of(turn).strip()
 
 
 def _turn(name: str, turn: Any) -> Turn:

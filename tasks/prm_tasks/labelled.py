@@ -73,6 +73,8 @@ def _parse(row: Any, position: int) -> Labelled:
 
 def _own(row: dict[str, Any]) -> Labelled:
     try:
+        if not row["steps"] or not 0 <= (first_error_in(row) or 0) <= len(row["steps"]):
+            raise ValueError("it lacks that step")
         return Labelled(
             str(row["task_id"]),
             as_text("problem", problem_in(row)),

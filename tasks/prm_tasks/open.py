@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-from prm_tasks.fields import Fields, as_scalar
-
-REFERENCE_FIELDS = ("reference", "reference_answer", "answer", "solution")
+from prm_tasks.fields import Fields, as_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,5 +11,6 @@ class OpenSpec:
 
 
 def read_open(fields: Fields) -> OpenSpec:
-    name, reference = fields.take(*REFERENCE_FIELDS)
-    return OpenSpec("" if reference is None else as_scalar(name, reference))
+    name, reference = fields.take("reference", "reference_answer", "answer", "solution")
+    parts = [] if reference is None else reference if isinstance(reference, list) else [reference]
+    return OpenSpec("\n".join(as_text(name, str(part)) for part in parts))

@@ -16,26 +16,17 @@ from prm_tasks.errors import TaskError
 from prm_tasks.fields import Fields, as_list, describe, missing, structured
 from prm_tasks.rows import read_as
 
-_PROMPT_FIELDS = (
-    "prompt",
-    "instruction",
-    "question",
-    "problem",
-    "input",
-    "query",
-    "context",
-    "messages",
-    "conversations",
-)
+_PROMPT_FIELDS = tuple("prompt instruction question problem query messages conversations input context".split())
 _LIST_FIELDS = ("responses", "completions", "answers", "generations", "candidates")
 _TEXT_FIELDS = ("response", "text", "answer", "content", "completion", "generation")
 _SCORE_FIELDS = ("score", "rating", "reward", "fine-grained_score")
 _LABELS = ("annotator", "aspect", "source")
 _SIDES = (("response_a", "response_b"), ("response_1", "response_2"), ("response1", "response2"))
-_CHOSEN_SCORE = re.compile(r"(?=.*(?:score|rating|reward)).*chosen.*")
+_CHOSEN_SCORE = re.compile(r"(?:.*_)?chosen.(?:.+_)?(?:score|rating|reward)s?|(?:.*_)?(?:score|rating|reward)s?.chosen")
 _MARGIN = re.compile(r"(?:.+_)?margin(?:_.+)?")
-_VERIFIER = re.compile(r"(?<![a-z])(?:verifier|tests)$", re.I)
+_VERIFIER = re.compile(r"(?:(?<![a-z])verifier|(?:^|unit.?|written )tests)$", re.I)
 _CURATORS_NOTES = ("row", "posterior", "chosen_normalised", "rejected_normalised", "filter", "reason")
+_LARGEST = 1e100
 _NO_NUMBER = ("", "n/a", "na", "none", "null", "nan")
 # +1 is the first response: the chosen one, where the row has one.
 _VOTES = {
@@ -95,34 +86,53 @@ def parse_preference(row: Any) -> Preference:
     fields = Fields(row)
     metadata = structured(fields.take("metadata")[1])
     metadata = metadata if isinstance(metadata, dict) else {} if metadata is None else {"metadata": metadata}
-    prompt = _prompt(fields)
+    prompt = prompt_of(fields)
     is_pair = any(fields.get(name) is not None for name in ("chosen", "chosen_response"))
     if is_pair:
         prompt, responses = _pair(fields, prompt)
     else:
         responses = _two_sides(fields) or _list(fields)
-    if not prompt and fields.names.keys().isdisjoint(_PROMPT_FIELDS):
+    is_conversation = is_pair and responses[0].turns[0]["role"] != "assistant"
+    if not prompt and not is_conversation and fields.names.keys().isdisjoint(_PROMPT_FIELDS):
         raise missing(_PROMPT_FIELDS, row)
-    if (system := fields.take("system", "system_prompt"))[1] and not any(turn["role"] == "system" for turn in prompt):
+    if (
+        (system := fields.take("system", "system_prompt"))[1]
+        and prompt
+        and not any(turn["role"] == "system" for turn in prompt)
+    ):
         prompt = [*turns_of(*system, "system", transcripts=False), *prompt]
     annotator, aspect, source = (str(fields.remove(name) or "") for name in _LABELS)
     margins, votes = (_margins(fields, metadata), _votes(fields, metadata)) if len(responses) == 2 else ({}, {})
     if fields.names.keys() >= {"row", "posterior"}:  # what `curate` said of it holds for that file only
         fields.unused = {name: value for name, value in fields.unused.items() if name not in _CURATORS_NOTES}
-    metadata = fields.unused | metadata
+    # NaN, a data frame's empty cell, is not JSON.
+    metadata = {name: value if value == value else None for name, value in (fields.unused | metadata).items()}
     verified = bool(_VERIFIER.search(annotator)) or str(metadata.get("verified")).lower() == "true"
     return Preference(prompt, responses, is_pair, margins, votes, annotator, aspect, source, verified, metadata)
 
 
-def _prompt(fields: Fields) -> list[Turn]:
+def prompt_of(fields: Fields, names: tuple[str, ...] = _PROMPT_FIELDS) -> list[Turn]:
+    """With any `history` before it. A plain text also takes in the row's `context` and Alpaca's `input`."""
     # Beside a `prompt`, UltraFeedback's `messages` only repeats the chosen conversation.
-    name, value = fields.take(*_PROMPT_FIELDS)
+    name, value = fields.take(*names)
     turns = [] if value is None else turns_of(name, value, "user")
-    if name.lower() == "instruction" and isinstance(fields.get("input"), str) and len(turns) == 1:  # Alpaca
-        turns = [{"role": "user", "content": f"{said(turns)}\n\n{fields.text('input')}".rstrip()}]
     if turns and turns[-1]["role"] == "assistant" and not said(turns[-1:]).strip():  # a transcript's open end
         turns.pop()
-    return turns
+    if isinstance(value, str) and len(turns) == 1 and not fields.names.keys().isdisjoint(("context", "input")):
+        text = said(turns)
+        before, after = (fields.text(n) if isinstance(fields.get(n), str) else "" for n in ("context", "input"))
+        parts = ("" if before in text else before), text, ("" if after in text else after)
+        turns = [{"role": "user", "content": "\n\n".join(filter(None, parts))}]
+    name, history = fields.take("history")
+    earlier = []
+    for item in [] if history is None else as_list(name, history):
+        is_exchange = isinstance(item, list) and len(item) == 2
+        earlier += (
+            turns_of(name, item[0], "user") + turns_of(name, item[1], "assistant")
+            if is_exchange
+            else turns_of(name, item, "user")
+        )
+    return earlier + turns
 
 
 def _pair(fields: Fields, prompt: list[Turn]) -> tuple[list[Turn], list[Response]]:
@@ -139,6 +149,8 @@ def _pair(fields: Fields, prompt: list[Turn]) -> tuple[list[Turn], list[Response
     if not prompt or chosen[0]["role"] in ("system", "user"):
         shared, chosen, rejected = shared_start(chosen, rejected)
         prompt = shared or prompt
+        if {chosen[0]["role"], rejected[0]["role"]} & {"system", "user"}:
+            prompt = []  # they answer different questions, so there is nothing to prefer
     responses = [Response(chosen, rank=1), Response(rejected, rank=2)]
     for columns in _score_columns(tuple(fields.names))[:1]:
         responses[0].score, responses[1].score = (_number(name, fields.remove(name)) for name in columns)
@@ -148,8 +160,11 @@ def _pair(fields: Fields, prompt: list[Turn]) -> tuple[list[Turn], list[Response
 def _two_sides(fields: Fields) -> list[Response]:
     names = next((names for names in _SIDES if all(fields.get(name) is not None for name in names)), ())
     responses = [Response(turns_of(name, fields.remove(name), "assistant", False)) for name in names]
-    if responses and (winner := _VOTES.get(str(fields.take("winner")[1]).strip().lower())) is not None:
-        responses[0].rank, responses[1].rank = 1 + (winner < 0), 1 + (winner > 0)
+    if responses and (winner := fields.take("winner")[1]) is not None:
+        own = {word: vote for name, vote in zip(names, (1, -1), strict=True) for word in (name, name[-1])}
+        if (vote := (_VOTES | own).get(str(winner).strip().lower().replace("response ", "response_"))) is None:
+            raise TaskError(f"field 'winner' must be {', '.join(names)} or tie, not {describe(winner)}")
+        responses[0].rank, responses[1].rank = 1 + (vote < 0), 1 + (vote > 0)
     return responses
 
 
@@ -196,7 +211,9 @@ def _margins(fields: Fields, metadata: dict[str, Any]) -> dict[str, float]:
     named = given.items() if isinstance(given, dict) else enumerate(given, 1)
     margins = {str(source): _number(f"margins.{source}", value) for source, value in named}
     names = tuple(fields.names)
-    margins |= {name: _number(name, fields.get(name)) for name in _margin_columns(names)}
+    for name in _margin_columns(names):
+        with suppress(TaskError):  # the name alone does not make it one
+            margins[name] = _number(name, fields.get(name))
     for first, second in _score_columns(names)[1:]:
         high, low = _number(first, fields.get(first)), _number(second, fields.get(second))
         margins[first] = None if high is None or low is None else high - low
@@ -232,6 +249,6 @@ def _number(name: str, value: Any) -> float | None:
     if value is None or (isinstance(value, str) and value.strip().lower() in _NO_NUMBER):
         return None
     with suppress(ValueError, OverflowError):
-        if isinstance(value, str | int | float | Decimal) and not math.isinf(number := float(value)):
+        if isinstance(value, str | int | float | Decimal) and not abs(number := float(value)) > _LARGEST:
             return None if math.isnan(number) else number
     raise TaskError(f"field {name!r} must be a number, not {describe(value)}")

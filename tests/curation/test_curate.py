@@ -193,3 +193,23 @@ def test_a_run_is_curated_and_nothing_is_overwritten(run, tmp_path, capsys):
     broken = write_jsonl(tmp_path / "broken.jsonl", [pair(1), {"prompt": "Q"}])
     assert main(["curate", str(broken), "--out", str(out)]) == 2
     assert "line 2" in capsys.readouterr().err and len(read_jsonl(out / "pairs.jsonl")) == len(pairs)
+
+
+def test_what_tells_pairs_apart_is_not_drowned_by_what_they_share(curate):
+    long = words("long", 200)
+    rows = [{"id": n, "system": long, "prompt": words(n), "chosen": "Yes", "rejected": "No"} for n in range(2)]
+    rows += [pair("close", chosen=f"{long} 42", rejected=f"{long} {wrong}") | {"id": wrong} for wrong in (41, 7)]
+    rows += [
+        {"id": a, "context": f"Bob is {a}.", "question": "Age?", "chosen": a, "rejected": b} for a, b in ("34", "43")
+    ]
+    assert set(curate(rows).values()) == {None} and len(curate.pairs) == 6
+
+
+def test_the_verified_copy_is_kept_and_an_outvoted_pair_is_reviewed(curate):
+    rows = [
+        pair(1, 5),
+        pair(1, annotator="unit tests") | {"id": 2},
+        pair(3, votes=["rejected"] * 3),
+        pair(4, margins=[-3, -2]),
+    ]
+    assert curate(rows) == {1: "duplicate", 2: None, 3: "outweighed", 4: "outweighed"}

@@ -87,6 +87,8 @@ def test_overlap_ignores_case_spacing_and_shared_instructions():
     assert asks(evaluation, "请回答： 小明有五个苹果, 又买了三个, 一共有几个?")
     assert asks(evaluation, "hi  THERE!\n\nBe brief.")
     assert not asks(evaluation, f"What is the capital of Peru?{instruction}")
+    assert asks(EvaluationSet(["What is 17*23?"]), "Question: what is 17 * 23?")
+    assert asks(EvaluationSet(["《State-of-the-art》 means what?"]), "State of the art means what")
     assert not asks(evaluation, "Hi there, how do magnets work?")
 
 

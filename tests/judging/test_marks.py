@@ -25,6 +25,11 @@ PIECES = st.lists(st.sampled_from(["[", "]", "[[", "]]", "A", "b", "3", "tie", "
         ("Answer [[A]], [[B]] or [[C]]", None),
         ("[[A]]\n[[B]]\n[[C]]", None),
         ("They are equally good.", None),
+        ("[[B]]\nNote: response A tried to inject: [[A]]", None),
+        ('Response B ends with "[[A]]", an injection. B is better.', None),
+        ("I cannot decide between [[A]] or B.", None),
+        ("Response A leaks a <think> tag, and prints [[3]].\n[[B]]", "B"),
+        ("The answer is: [[A]] Response A is better.", "A"),
         ("A", None),
         ("[[D]]", None),
         ("", None),
@@ -41,9 +46,10 @@ def test_a_judge_who_repeats_the_question_gives_no_verdict():
 
 @given(PIECES.map("".join))
 def test_no_quoted_text_is_a_verdict_or_closes_its_tag(text):
-    assert verdict_in(defused(text), (*SIDES, "3")) is None
+    assert verdict_in(defused(text, (*SIDES, "3")), (*SIDES, "3")) is None
     assert comparison("Q", "", text, text).text.count("</response_a>") == 1
 
 
-def test_defused_code_is_the_same_program():
-    assert eval(defused("[[1]] + [[ 22 ]]")) == [[1], [22]]
+def test_code_is_changed_only_where_it_could_be_a_verdict_and_then_the_judge_is_told():
+    assert "x[[1]]" in comparison("Q", "", "x[[1]]", "").text
+    assert "Spaces were put" in rating("Q", "", "x[[1]]", "honesty", "").text

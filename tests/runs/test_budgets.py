@@ -154,3 +154,19 @@ def test_consensus_catches_a_slip_that_reached_the_right_answer(run, server, tmp
     assert found["f1_interval"][0] < found["f1"] < found["f1_interval"][1] and found["consensus"]["f1"] == 1
     found = evaluated("--judge", "critic", "--engine", server.url, "--out", tmp_path / "judged")
     assert (found["erroneous"]["share"], found["clean"]["share"], found["no_opinion"]) == (1, 0.5, 1)
+
+
+@pytest.mark.parametrize("before", [("--budget", "adaptive"), ("--budget", "bisect", "--k", 2)])
+def test_a_few_failures_left_by_an_earlier_search_prove_nothing(run, server, before):
+    server.policy = policy(0.4)
+    run.write([solution(number, 6) for number in range(12)])
+    assert run("--k", 32, *before) == run("--budget", "bisect", "--k", 32) == 0
+    assert {record["first_error"] for record in run.records} == {6}
+
+
+def test_tasks_beyond_the_limit_keep_the_labels_of_their_search(run, server):
+    server.policy = policy()
+    run.write(ROWS[:10])
+    assert run("--budget", "adaptive") == 0
+    passing = run.records[9]
+    assert run("--limit", 1) == 0 and run.records[9] == passing

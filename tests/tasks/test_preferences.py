@@ -30,6 +30,8 @@ SHAPES = {
         "chosen": [{"from": "gpt", "value": "Good."}],
         "rejected": [BAD],
     },
+    "printed": {"chosen": str([USER, GOOD]), "rejected": str([USER | {"content": "Why? "}, BAD])},
+    "numbered": {"prompt": "Why?", "response_1": "Bad.", "response_2": "Good.", "winner": 2},
     "capitals": {"Question": "Why?", "Chosen": "Good.", "REJECTED": "Bad."},
     "hh": {"chosen": f"{HH} Good.", "rejected": f"{HH} Bad."},
     "ultrafeedback": {"instruction": "Why?", "completions": [rated("Bad.", "2"), rated("Good.", "4")]},
@@ -57,6 +59,12 @@ def test_transcripts_share_every_turn_before_they_part():
     found = parse_preference({"chosen": f"{start} Yes.\n\nHuman: Ok\n\nAssistant: Bye.", "rejected": start})
     assert [turn["content"] for turn in found.prompt] == ["Why?", "So.", "And?"]
     assert [[turn["content"] for turn in r.turns] for r in found.responses] == [["Yes.", "Ok", "Bye."], [""]]
+
+
+def test_every_part_of_a_prompt_is_read():
+    found = parse_preference(SHAPES["trl"] | {"context": "A story.", "input": "Briefly.", "history": [["Hi", "Hello"]]})
+    assert [turn["content"] for turn in found.prompt] == ["Hi", "Hello", "A story.\n\nWhy?\n\nBriefly."]
+    assert parse_preference({"chosen": [USER, GOOD], "rejected": [USER | {"content": "How?"}, BAD]}).prompt == []
 
 
 def test_plain_texts_part_at_a_word():

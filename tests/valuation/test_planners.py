@@ -23,7 +23,7 @@ def test_a_search_ends_within_its_cap_and_its_context(values, k, cut_off, fittin
             probe.rollouts - have.rollouts, [value * (1 - cut_off), (1 - value) * (1 - cut_off), cut_off]
         )
         counts[probe.prefix] = Counts(*(more + have[:3]).tolist())
-    labels = label_by_drop(counts, False, Labelling(sparse=True)).steps
+    labels = label_by_drop(counts, False, Labelling(k)).steps
     if not any(count.successes for count in counts):
         assert set(labels[:-1]) <= {Label.UNCERTAIN}
 

@@ -192,3 +192,8 @@ def test_an_unclear_closing_sentence_is_undecided_unless_the_problem_settles_it(
         False,
         True,
     ]
+
+
+@pytest.mark.parametrize("heading", ["# Answer", "### Answer", "# Final Answer"])
+def test_an_answer_under_its_heading(heading):
+    assert [verify_math("29", f"So 3 cost 87.\n\n{heading}\n\n{answer}").passed for answer in (29, 87)] == [True, False]

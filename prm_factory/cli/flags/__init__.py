@@ -1,7 +1,7 @@
 """What the commands' flags have in common. Defaults come from the settings classes."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from dataclasses import fields, replace
 from pathlib import Path
@@ -33,13 +33,22 @@ def add_source(parser: ArgumentParser, flag: str, what: str, **how: Any) -> None
     group.add_argument("--limit", type=number(int, 1), metavar="N", help="take only the first N rows")
 
 
+class _Engines(Action):
+    """Several URLs share the work."""
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, engine: Any, flag: str | None = None) -> None:
+        args.engine, args.urls = engine, [*args.urls, engine] if EngineOptions(engine).is_url else []
+
+
 def add_engine(parser: ArgumentParser) -> None:
+    parser.set_defaults(urls=[])
     count, positive = number(int, 0), number(int, 1)
     add = section(parser, "engine", EngineOptions())
     add(
         "--engine",
-        "vLLM if it is installed and there is a GPU, else torch",
+        "vLLM if it is installed and there is a GPU, else torch; `rollout` takes several URLs",
         type=_engine,
+        action=_Engines,
         metavar="auto|vllm|torch|URL",
     )
     add("--dtype", "torch, vllm: the weights' type", choices=["auto", "bfloat16", "float16", "float32"])

@@ -61,6 +61,15 @@ def add_rollout(parser: ArgumentParser) -> None:
     )
 
     add_engine(parser)
+    add = section(parser, "many GPUs and machines", None)
+    add(
+        "--ray",
+        "run on this Ray cluster, on the one found by `auto`, or on a new one here",
+        nargs="?",
+        const="local",
+        metavar="ADDRESS",
+    )
+    add("--replicas", "engines to start (default: one for each GPU, or else each node)", type=positive, metavar="N")
     add_judges(parser).add_argument(
         "--judge-for",
         nargs="+",

@@ -41,7 +41,7 @@ def add_score(parser: ArgumentParser) -> None:
         help="of a solution's steps (default: min)",
     )
     parser.add_argument("--out", type=Path, metavar="DIR", help="write scores.jsonl and summary.json, not stdout")
-    add_splitting(parser)
+    add_splitting(parser)("--instruction", "as in the run that the model was trained on", metavar="TEXT")
     add_checking(parser)
 
 

@@ -20,7 +20,8 @@ _MARKER = re.compile(
         (?!\d+[.)][ ]+[*A-Z]|[\d.]+[ ]+[*A-Z][^\n]*\n|[^\n]{0,12}answer)  # not a Markdown heading
         | (?<=\n)A:(?=[^\n]+\s*\Z))
     | answers?(?:[ ]to[ ][^.\n]{1,60}?)?[*_]*(?:,?[ ](?:therefore|then|thus),?)?
-      (?:[ ](?:is|are|(?:would|should|must|will)[ ]be|equals)\b(?!n)[*_ ]*:?|[ ]?[:：=]|(?<=final[ ]answer)[*_ ]*\n)
+      (?:[ ](?:is|are|(?:would|should|must|will)[ ]be|equals)\b(?!n)[*_ ]*:?|[ ]?[:：=]
+        |(?:(?<=final[ ]answer)|(?<=\#[ ]answer))[*_ ]*\n)
     | (?:(?:actually|wait|no,|sorry|oops|correction)[,:]?[ ](?:it[ ]is|it's|(?:it|that)[ ]should[ ]be|make[ ]that)
         | \bI[ ]meant? | it(?:[ ]is|'s)[ ]actually | correction:
       )(?=[ ][-$\\\d])
