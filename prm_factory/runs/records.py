@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from prm_factory.judging.critic import Criticism, criticism
 from prm_factory.judging.questions import Question, critique
 from prm_factory.runs.results import TaskResult
 from prm_factory.runs.store import Grades, Solution
-from prm_factory.valuation.labels import RULES, Counts, Labelling
+from prm_factory.valuation.labels import RULES, Counts, Labelling, Labels
 from prm_tasks import Kind, SqlSpec, Task
 from prm_tasks.conversations import said
 from prm_tasks.labelled import first_error_in
@@ -24,7 +25,7 @@ def prm_records(result: TaskResult) -> Iterator[Record]:
     labelling = Labelling(result.cap, result.store.recovery.rate)
     valued = zip(solutions, counts_of(solutions, grades), grades.responses, strict=False)
     for number, (solution, counts, verdict) in enumerate(valued):
-        labels = RULES[settings.rule](counts, verdict.passed, labelling)
+        labels = _labels(settings.rule, tuple(counts), verdict.passed, labelling)
         scores = [*(count.value for count in counts[1:]), verdict.reward]
         columns = zip(solution.steps, labels.steps, scores, [*counts[1:], Counts()], strict=True)
         record = {
@@ -69,6 +70,11 @@ def counts_of(solutions: Sequence[Solution], grades: Grades) -> list[list[Counts
 
 def reference_of(task: Task) -> str:
     return task.spec.gold if isinstance(task.spec, SqlSpec) else task.answer or task.solution
+
+
+@lru_cache(4096)  # with few rollouts or none, the same counts come up again and again
+def _labels(rule: str, counts: tuple[Counts, ...], passed: bool | None, labelling: Labelling) -> Labels:
+    return RULES[rule](counts, passed, labelling)
 
 
 def _second_opinion(found: Criticism, own: int | None) -> Record:

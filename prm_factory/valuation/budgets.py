@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from prm_factory.valuation.labels import Counts, readings, successes_needed
 WAVE = 2  # rollouts
 
 _SETTLED = 0.8  # the chance that the first error is where it seems to be
-_LEAST_GAIN = 0.011  # nats about the first error, for as many tokens as one rollout from the bare problem takes
+_LEAST_GAIN = 0.015  # nats about the first error, for as many tokens as one rollout from the bare problem takes
 _BARGAIN = 0.065  # worth having even when it is settled
 _HOPELESS = 24  # rollouts from the bare problem, with no success there or anywhere
 
@@ -39,14 +40,9 @@ def adaptive(search: Search) -> Probe | None:
     counts, k = search.counts, search.k
     if counts[0].rollouts >= min(k, _HOPELESS) and not any(count.successes for count in counts):
         return None
-    successes, failures = readings(counts)
-    chances = posterior(successes, failures, False, search.recovery).first_error
-    suspect = int(chances.mean(0).argmax())
-    doubter = int(chances[:, suspect].argmin())  # the reading of unknown rollouts that keeps the label uncertain
+    suspect, chance, information = _forecast(tuple(counts), search.recovery)
     costs = np.where([count.rollouts < k for count in counts], search.costs, np.inf) / search.costs[0]
-    values = values_by_first_error(successes[doubter], failures[doubter], search.recovery)
-    gains = _information(chances[doubter], values @ _OUTCOMES) / (WAVE * costs)
-    worthwhile = _LEAST_GAIN if chances[doubter, suspect] < _SETTLED else _BARGAIN
+    gains, worthwhile = information / (WAVE * costs), _LEAST_GAIN if chance < _SETTLED else _BARGAIN
     place = int(gains.argmax()) if gains.max() >= worthwhile else None
     if place is None and sum(count.successes for count in counts[: suspect + 1]) < successes_needed(counts):
         # The label still lacks its proof that the problem could be solved until then.
@@ -68,7 +64,13 @@ def bisect(search: Search) -> Probe | None:
 PLANNERS: dict[str, Callable[[Search], Probe | None]] = {"adaptive": adaptive, "bisect": bisect}
 
 
-def _information(chances: Floats, outcomes: Floats) -> Floats:
-    """Between the first error and a wave's outcome, for each prefix. `outcomes` is [prefix, first error, outcome]."""
-    overall = chances @ outcomes
-    return np.asarray((outcomes * np.log(outcomes / overall[:, None])).sum(-1) @ chances)
+@lru_cache(1 << 15)  # most searches begin alike
+def _forecast(counts: tuple[Counts, ...], recovery: float) -> tuple[int, float, Floats]:
+    """The likeliest first error, its chance, and the mutual information between it and a wave from each prefix."""
+    successes, failures = readings(counts)
+    chances = posterior(successes, failures, False, recovery).first_error
+    suspect = int(chances.mean(0).argmax())
+    doubter = int(chances[:, suspect].argmin())  # the reading of unknown rollouts that keeps the label uncertain
+    prior = chances[doubter]
+    outcomes = values_by_first_error(successes[doubter], failures[doubter], recovery) @ _OUTCOMES
+    return suspect, prior[suspect], (outcomes * np.log(outcomes / (prior @ outcomes)[:, None])).sum(-1) @ prior
