@@ -19,11 +19,12 @@ K = 64
 BURST = 8  # completions that end in one step of a busy engine
 
 
-def instant_rollout(solutions, flags):
+def instantly(solutions, words):
     import asyncio
 
     from prm_factory.cli import main
     from prm_factory.engines.base import Completion, Engine
+    from prm_factory.engines.chat import Reply
 
     class Instant(Engine):
         context_length, capacity = 8192, 256
@@ -48,8 +49,18 @@ def instant_rollout(solutions, flags):
     async def start(model, codec, options):
         return Instant(codec)
 
-    with patch("prm_factory.replicas.local.start_engine", start):
-        return main(["rollout", *flags])
+    class Judge(Instant):
+        def __init__(self):
+            pass
+
+        async def reply(self, messages, seed):
+            return Reply(f"Both were read with care.\n[[{'AB'[seed % 2]}]]", True, 9)
+
+    async def seat(*_):
+        return Judge()
+
+    with patch("prm_factory.replicas.local.start_engine", start), patch("prm_factory.judging.asking._start", seat):
+        return main(words)
 
 
 def rows_of(path):
@@ -97,6 +108,8 @@ def measure(data, folder, tasks, only):
     run("given again, resuming", tasks, *pairing)
     run("given exported as dpo", tasks, *factory, "export", folder / "given", "--format", "dpo")
     run("given curated", tasks, *factory, "curate", folder / "given", "--out", folder / "curated")
+    judging = ("judge", folder / "given", "--judge", "instant", "--out", folder / "judged")
+    run("given judged", tasks, __file__, "instant", solutions, *judging)
 
     problems = write(
         folder / "problems.jsonl",
@@ -111,7 +124,7 @@ def measure(data, folder, tasks, only):
             return json.loads((out / "summary.json").read_text())["rollouts"]
 
         flags = ("--tasks", problems, "--model", MODEL, "--engine", "torch", "--k", K, "--budget", budget, "--out", out)
-        run(f"{budget} rollouts", rollouts, __file__, "instant", solutions, *flags)
+        run(f"{budget} rollouts", rollouts, __file__, "instant", solutions, "rollout", *flags)
     run("full regraded", lambda: rollouts(folder / "full"), *factory, "regrade", folder / "full")
     run(
         "full exported as stepwise",
@@ -143,4 +156,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(instant_rollout(sys.argv[2], sys.argv[3:]) if sys.argv[1:2] == ["instant"] else main())
+    sys.exit(instantly(sys.argv[2], sys.argv[3:]) if sys.argv[1:2] == ["instant"] else main())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 from statistics import fmean
 from typing import NamedTuple
@@ -92,7 +93,8 @@ class Contest:
             cast = ballots[places] = {j.name: _steady(hear(j, shown), hear(j, swapped)) for j in panel}
             shares = {v: sum(j.weight for j in panel if cast[j.name].vote == v) / whole for v in (1, -1, 0)}
             support[places], support[places[::-1]] = (shares[1], shares[0]), (shares[-1], shares[0])
-        scores = _strengths(len(self.responses), {places: won + tied / 2 for places, (won, tied) in support.items()})
+        points = tuple((places, won + tied / 2) for places, (won, tied) in support.items())
+        scores = list(_strengths(len(self.responses), points))
         # A win needs a majority of the votes cast, and must agree with the ranking, so that no cycle is written.
         wins = [
             Preferred(better, worse, round(won, 4), round(lost, 4))
@@ -138,13 +140,14 @@ def _mean_rating(answers: Mapping[str, Answer], panel: Sequence[Judge]) -> float
     return round(fmean(*zip(*given, strict=True)), 4) if given else None
 
 
-def _strengths(count: int, wins: Mapping[Places, float]) -> list[float | None]:
+@lru_cache(4096)  # short lists have few outcomes
+def _strengths(count: int, wins: tuple[tuple[Places, float], ...]) -> list[float | None]:
     """Bradley-Terry log strengths. A response on which no vote was cast has none."""
     import choix
     import numpy as np
 
     matrix = np.zeros((count, count))
-    for places, won in wins.items():
+    for places, won in wins:
         matrix[places] = won
     strengths: list[float | None] = [None] * count
     if len(heard := np.flatnonzero(matrix.sum(0) + matrix.sum(1))):
