@@ -69,7 +69,8 @@ def rows_of(path):
 
 
 def write(path, rows, count, make):
-    path.write_text("".join(json.dumps(make(rows[n % len(rows)], n)) + "\n" for n in range(count)))
+    with path.open("w") as file:  # line by line, since a child's peak memory starts from this process's
+        file.writelines(json.dumps(make(rows[n % len(rows)], n)) + "\n" for n in range(count))
     return path
 
 

@@ -1,4 +1,5 @@
 # PRM_SANDBOX_TOKEN=... docker compose -f docker/compose.yaml up
+# With MODEL=... and `--profile gpu`, vLLM serves that model beside the sandbox.
 services:
   sandbox:
     build:
@@ -18,3 +19,27 @@ services:
     init: true
     stop_grace_period: 30s
     restart: unless-stopped
+
+  vllm:
+    profiles: [gpu]
+    build:
+      context: ..
+      dockerfile: docker/factory.Dockerfile
+    image: prm-factory
+    entrypoint: [vllm, serve]
+    command: ["${MODEL:-HuggingFaceTB/SmolLM2-1.7B-Instruct}", --host, 0.0.0.0, --enable-prefix-caching]
+    ports:
+      - "127.0.0.1:8000:8000"
+    volumes:
+      - models:/data
+    shm_size: 8g
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, count: all, capabilities: [gpu]}
+    init: true
+    restart: unless-stopped
+
+volumes:
+  models:

@@ -26,6 +26,11 @@ class Share:
         reach = _Z * math.sqrt(self.count * (self.of - self.count) / max(self.of, 1) + _Z**2 / 4)
         return max(0.0, (middle - reach) / (self.of + _Z**2)), min(1.0, (middle + reach) / (self.of + _Z**2))
 
+    @property
+    def is_lopsided(self) -> bool:
+        """Surely more than 60%, or less than 40%."""
+        return self.interval[0] > 0.6 or self.interval[1] < 0.4
+
     def as_record(self) -> dict[str, Any]:
         share = round(self.count / self.of, 4) if self.of else None
         return {"share": share, "count": self.count, "of": self.of, "interval": [round(e, 4) for e in self.interval]}

@@ -13,9 +13,9 @@ from prm_tasks import TaskError
 
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000)  # imports and checks make many small objects and few cycles
-    from prm_factory.cli.arguments import build_parser
+    from prm_factory.cli.arguments import parse_arguments
 
-    args = build_parser().parse_args(argv)
+    args = parse_arguments(sys.argv[1:] if argv is None else argv)
     try:
         import_module(f"prm_factory.cli.{args.command}").run(args)
     except BrokenPipeError:  # the reader, such as `head`, has had enough

@@ -6,20 +6,22 @@ from itertools import chain, islice
 from rich.table import Table
 
 from prm_factory.cli.console import console, percent, plain, warn
-from prm_factory.cli.flags import config_from, default_folder
+from prm_factory.cli.flags import config_from, default_folder, reading
 from prm_factory.curation.job import FILES, curate
 from prm_factory.curation.options import CurateOptions
 from prm_factory.files import PAIRS, claim, file_in
+from prm_factory.report.folders import write_report
 from prm_tasks.preferences import read_preferences
 
 
 def run(args: Namespace) -> None:
     options, source = config_from(args, CurateOptions()), file_in(args.source, PAIRS)
     folder = args.out or default_folder("curated", args.source)
-    claim(folder, "curate", FILES, source)
-    rows = islice(read_preferences(source, args.subset, args.split), args.limit)
+    claim(folder, "curate", (*FILES, "report.html"), source)
+    rows = islice(read_preferences(source, **reading(args)), args.limit)
     first = next(rows)  # a source that cannot be read leaves no folder behind
     summary = curate(chain([first], rows), options, folder)
+    write_report(folder)
 
     audit = summary["audit"]
     table = Table.grid(padding=(0, 2))
@@ -31,4 +33,4 @@ def run(args: Namespace) -> None:
     console.print(table)
     for flag in summary["flags"]:
         warn(flag)
-    console.print(plain(f"Wrote {', '.join(FILES)} and summary.json in {folder}"), soft_wrap=True)
+    console.print(plain(f"Wrote {', '.join(FILES)}, summary.json and report.html in {folder}"), soft_wrap=True)

@@ -117,7 +117,7 @@ def show_outputs(outputs: Outputs, folder: Path) -> None:
     console.print(table)
     if summary["judges"]:
         show_panel(summary)
-    console.print(f"Wrote prm.jsonl, pairs.jsonl, kto.jsonl and summary.json in {folder}", soft_wrap=True)
+    console.print(f"Wrote prm.jsonl, pairs.jsonl, kto.jsonl, summary.json and report.html in {folder}", soft_wrap=True)
     if summary["solution_statuses"].get("sandbox_error"):
         warn("the sandbox failed on some responses, which have no verdict; the same command checks them again")
     if summary["rollouts_cut_off"] > _MANY_CUT_OFF * summary["rollouts"]:

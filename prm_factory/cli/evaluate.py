@@ -10,7 +10,7 @@ from rich.table import Table
 
 from prm_factory.cli.console import console, percent, plain, warn
 from prm_factory.cli.display import RunDisplay, resumable
-from prm_factory.cli.flags import config_from, default_folder
+from prm_factory.cli.flags import config_from, default_folder, reading
 from prm_factory.engines.choice import needing_extra
 from prm_factory.engines.options import EngineOptions
 from prm_factory.errors import UsageError
@@ -27,7 +27,7 @@ from prm_tasks.labelled import Labelled, read_labelled
 def run(args: Namespace) -> None:
     if sum(map(bool, (args.run, args.prm, args.judges))) != 1:
         raise UsageError("name one thing to evaluate: --run, --prm or --judge")
-    given = list(islice(read_labelled(file_in(args.source, PRM), args.subset, args.split), args.limit))
+    given = list(islice(read_labelled(file_in(args.source, PRM), **reading(args)), args.limit))
     if not (truth := [solution for solution in given if solution.first_error is not None]):
         raise UsageError(f"{args.source} has no solution whose first error, or lack of one, is known")
     found = (_of_run if args.run else _of_prm if args.prm else _of_judges)(truth, args)

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from prm_factory.cli.display import RunDisplay, resumable
-from prm_factory.cli.flags import config_from, default_folder
+from prm_factory.cli.flags import config_from, default_folder, reading
 from prm_factory.cli.judge_display import show_judged
 from prm_factory.engines.options import EngineOptions
 from prm_factory.errors import UsageError
@@ -29,7 +29,7 @@ def run(args: Namespace) -> None:
         raise UsageError(f"{source} is read more than once, so it cannot be a pipe")
 
     def rows() -> Iterator[Entry]:
-        return entries(islice(read_preferences(source, args.subset, args.split), args.limit), rubric, options.opponents)
+        return entries(islice(read_preferences(source, **reading(args)), args.limit), rubric, options.opponents)
 
     folder = args.out or default_folder("judged", args.source)
     claim(folder, "judge", FILES, source)

@@ -8,6 +8,7 @@ from prm_factory.cli.console import warn
 from prm_factory.cli.display import show_outputs
 from prm_factory.cli.flags import config_from
 from prm_factory.preferences.options import Pairing
+from prm_factory.report.folders import write_report
 from prm_factory.runs.grading import regrade
 from prm_factory.runs.outputs import write_outputs
 from prm_factory.runs.store import open_store
@@ -19,4 +20,5 @@ def run(args: Namespace) -> None:
         with verifier_for(settings, args) as verifier:
             asyncio.run(regrade(store, verifier, lambda task, why: warn(f"task {task.id} keeps its verdicts: {why}")))
         outputs = write_outputs(store, args.folder, config_from(args, Pairing()))
+        write_report(args.folder)
     show_outputs(outputs, args.folder)

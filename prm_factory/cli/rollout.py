@@ -1,11 +1,13 @@
 """The `rollout` command."""
 
 from argparse import Namespace
+from dataclasses import asdict
 from itertools import chain, islice
 
+from prm_factory.cli.config import save_config
 from prm_factory.cli.console import warn
 from prm_factory.cli.display import RunDisplay, resumable, show_outputs
-from prm_factory.cli.flags import config_from, default_folder
+from prm_factory.cli.flags import config_from, default_folder, reading
 from prm_factory.cli.flags.runs import STARTER_MAX_STEPS, STARTER_MAX_TOKENS, STARTER_MODEL
 from prm_factory.cli.running import dry_run, run_job
 from prm_factory.engines.options import EngineOptions
@@ -13,6 +15,7 @@ from prm_factory.errors import UsageError
 from prm_factory.judging.asking import ask_panel
 from prm_factory.judging.options import JUDGE_JOBS, JudgeOptions, Panel, parse_seats
 from prm_factory.preferences.options import Pairing
+from prm_factory.report.folders import write_report
 from prm_factory.runs.contests import questions_in
 from prm_factory.runs.job import Job
 from prm_factory.runs.outputs import write_outputs
@@ -23,6 +26,7 @@ from prm_tasks import STARTER_TASKS, Kind, read_tasks
 
 
 def run(args: Namespace) -> None:
+    source = {name: getattr(args, name) for name in ("tasks", "subset", "split", "limit", "field")}
     if args.tasks is None:
         args.tasks = STARTER_TASKS
         args.model = args.model or STARTER_MODEL
@@ -37,7 +41,7 @@ def run(args: Namespace) -> None:
     if args.replicas and not args.ray:
         raise UsageError("--replicas needs --ray; for several servers, repeat --engine")
     panel = Panel([seat.judge for seat in seats], (args.judge_for or JUDGE_JOBS) if seats else ())
-    tasks = islice(read_tasks(args.tasks, subset=args.subset, split=args.split), args.limit)
+    tasks = islice(read_tasks(args.tasks, **reading(args)), args.limit)
     if args.dry_run:
         dry_run(tasks, panel, args)
         return
@@ -48,6 +52,7 @@ def run(args: Namespace) -> None:
         if settings.temperature == 0 and settings.k > 1:
             warn("at --temperature 0 a step's rollouts are all alike, so its value can only be 0 or 1")
         task_count = store.begin(settings, chain([first], tasks))
+        save_config(folder, source | asdict(settings) | asdict(config_from(args, Pairing())))
         if seats:
             store.set_panel(panel)
         with resumable(folder):
@@ -57,6 +62,7 @@ def run(args: Namespace) -> None:
                     seats, lambda: questions_in(store), store.replies, config_from(args, EngineOptions()), display
                 )
             outputs = write_outputs(store, folder, config_from(args, Pairing()))
+            write_report(folder)
     show_outputs(outputs, folder)
 
 

@@ -10,7 +10,7 @@ from rich.table import Table
 
 from prm_factory.cli.checking import verifier_for
 from prm_factory.cli.console import console, warn
-from prm_factory.cli.flags import config_from
+from prm_factory.cli.flags import config_from, reading
 from prm_factory.engines.choice import needing_extra
 from prm_factory.evaluation.attempts import attempts_in_run, attempts_in_tasks, parse_scorable
 from prm_factory.evaluation.scoring import Scoring
@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
             attempts = (attempt for _, row in islice(rows, args.limit) for attempt in row)
         else:
             settings = config_from(args, Settings())
-            tasks = (task for _, task in read_as(args.source, parse_scorable, "tasks", args.subset, args.split))
+            tasks = (task for _, task in read_as(args.source, parse_scorable, "tasks", **reading(args)))
             first = next(tasks)  # before the model, which takes far longer to load
             verifier = stack.enter_context(verifier_for(settings, args))
             attempts = (

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice
 
 from prm_factory.cli.console import console, plain, warn
-from prm_factory.cli.flags import config_from, default_folder
+from prm_factory.cli.flags import config_from, default_folder, reading
 from prm_factory.engines.choice import needing_extra
 from prm_factory.errors import UsageError
 from prm_factory.files import PAIRS, PRM, claim, file_in
@@ -20,14 +20,14 @@ def run(args: Namespace) -> None:
     folder = args.out or default_folder("models", args.source)
     claim(folder, "train", ("config.json", "model.safetensors"), args.source)
     if options.kind == "process":
-        solutions = list(islice(read_labelled(file_in(args.source, PRM), args.subset, args.split), args.limit))
+        solutions = list(islice(read_labelled(file_in(args.source, PRM), **reading(args)), args.limit))
         if options.labels == "soft" and not any(solution.values for solution in solutions):
             raise UsageError("--labels soft needs the values in a run's prm.jsonl")
         examples = partial(process_examples, solutions)
     elif options.labels == "soft" or options.all_steps or options.consensus:
         raise UsageError("--labels, --all-steps and --consensus are about steps, which --kind outcome does not have")
     else:
-        rows = islice(read_preferences(file_in(args.source, PAIRS), args.subset, args.split), args.limit)
+        rows = islice(read_preferences(file_in(args.source, PAIRS), **reading(args)), args.limit)
         examples = partial(outcome_examples, [row for _, row in rows])
     with needing_extra("train"):
         from prm_factory.training.fitting import fit

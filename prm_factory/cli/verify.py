@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from prm_factory.cli.checking import verifier_for
-from prm_factory.cli.flags import config_from
+from prm_factory.cli.flags import config_from, reading
 from prm_factory.runs.settings import Settings
 from prm_tasks import Task, read_tasks
 
@@ -18,7 +18,7 @@ def run(args: Namespace) -> None:
     places: deque[tuple[str, int]] = deque()
 
     def checks() -> Iterator[tuple[Task, str, bool | None]]:
-        for task in islice(read_tasks(args.tasks, needs="response", subset=args.subset, split=args.split), args.limit):
+        for task in islice(read_tasks(args.tasks, needs="response", **reading(args)), args.limit):
             for number, response in enumerate(task.given_texts):
                 places.append((task.id, number))
                 yield task, response, task.finished

@@ -15,7 +15,6 @@ from prm_factory.stats import Agreement, Share
 
 Record = dict[str, Any]
 
-_BIASED = 0.6  # flagged when a share's whole interval is beyond this, on either side
 _LOW_KAPPA, _FEWEST_SHARED = 0.4, 20
 _MANY_UNLIKELY = 0.3
 _LISTED = 50
@@ -63,7 +62,7 @@ def flags(summary: Record) -> Iterator[str]:
     shares = {"is longer": kept["chosen_is_longer"]}
     shares |= {f"alone has {name.replace('_', ' ')}": share for name, share in kept["chosen_has_format"].items()}
     for what, share in shares.items():
-        if share["interval"][0] > _BIASED or share["interval"][1] < 1 - _BIASED:
+        if Share(share["count"], share["of"]).is_lopsided:
             kind = "length" if what == "is longer" else "formatting"
             yield f"{kind} bias: where one response {what}, it is the chosen one in {share['share']:.0%} of pairs"
     if conflicting := summary["input"]["contradictory"] + summary["input"]["cyclic"]:

@@ -60,9 +60,9 @@ def debug(results: Sequence[TaskResult], selection: Selection) -> Iterator[Recor
     candidates = candidates_of(results) if results[0].task.kind is not Kind.MATH else []
     passing = list(best_first(candidates))
     failing = [c for c in candidates if passing and not c.passed and c.verdict.status is not Status.NO_ANSWER]
-    ranked = sorted(failing, key=lambda c: (not _stderr(c), -c.verdict.pass_fraction))
+    ranked = sorted(failing, key=lambda c: (not c.stderr, -c.verdict.pass_fraction))
     for failure in ranked[: selection.pairing.max_pairs]:
-        shown = _stderr(failure) or failure.verdict.detail
+        shown = failure.stderr or failure.verdict.detail
         complaint = {"role": "user", "content": f"That fails:\n\n```\n{shown}\n```\n\nFix it."}
         fix = max(passing, key=lambda candidate: _likeness(candidate, failure))
         yield {
@@ -83,10 +83,6 @@ def llamafactory_kto(results: Sequence[TaskResult], selection: Selection) -> Ite
 
 def llamafactory_sft(results: Sequence[TaskResult], selection: Selection) -> Iterator[Record]:
     return ({"messages": row["prompt"] + row["completion"]} for row in sft(results, selection))
-
-
-def _stderr(candidate: Candidate) -> str:
-    return candidate.verdict.execution.stderr.strip() if candidate.verdict.execution else ""
 
 
 def _likeness(one: Candidate, other: Candidate) -> float:

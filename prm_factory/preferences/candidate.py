@@ -17,6 +17,10 @@ class Candidate:
     def passed(self) -> bool:
         return self.verdict.passed is True
 
+    @property
+    def stderr(self) -> str:
+        return self.verdict.execution.stderr.strip() if self.verdict.execution else ""
+
 
 def distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
     """One of each form that has a verdict, and a pass if it has one. An answer that did both is flaky, and dropped."""

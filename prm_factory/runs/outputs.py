@@ -61,7 +61,7 @@ def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
                 write_line(kto, record)
                 balance.add(record["label"])
     tokens, rollouts, cut_off = store.generation_totals(settings.k)
-    seconds = store.sampling_seconds
+    seconds, spared = store.sampling_seconds, settings.is_sparse * (settings.k * store.prefix_count - rollouts)
     summary = {
         "tasks": tally["tasks"],
         "tasks_skipped": len(skipped),
@@ -76,6 +76,7 @@ def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
         "rollouts": rollouts,
         "rollouts_cut_off": cut_off,
         "tokens_sampled": tokens,
+        "tokens_saved": round(max(0, spared) * tokens / max(rollouts, 1)),
         "sampling_seconds": round(seconds, 3),
         "recovery": store.recovery._asdict(),
         "consensus": dict(consensus),

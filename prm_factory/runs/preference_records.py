@@ -66,6 +66,7 @@ def pair_records(results: Sequence[TaskResult], pairing: Pairing) -> Iterator[Re
                 "kind": str(results[0].task.kind),
                 "rejected_status": str(pair.rejected.verdict.status),
                 "rejected_detail": pair.rejected.verdict.detail,
+                "rejected_stderr": pair.rejected.stderr,
                 "shared_prefix": pair.shared_prefix,
                 "chosen_step": pair.steps[0],
                 "rejected_step": pair.steps[1],

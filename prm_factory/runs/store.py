@@ -120,6 +120,10 @@ class Store:
     def sampling_seconds(self) -> float:
         return float(self._meta("sampling_seconds", 0))
 
+    @property
+    def prefix_count(self) -> int:
+        return int(self._one("SELECT count(*) FROM prefixes"))
+
     def begin(self, settings: Settings, tasks: Iterable[Task]) -> int:
         """Take in a command's settings and tasks, or change nothing. Returns the number of tasks."""
         with self._db:

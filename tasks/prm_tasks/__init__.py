@@ -1,6 +1,6 @@
 """Task types and the readers of task files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,11 +32,17 @@ STARTER_TASKS = Path(__file__).with_name("starter.jsonl")
 
 
 def read_tasks(
-    source: str | Path, *, needs: str = "problem", subset: str | None = None, split: str | None = None
+    source: str | Path,
+    *,
+    needs: str = "problem",
+    subset: str | None = None,
+    split: str | None = None,
+    fields: Mapping[str, str] | None = None,
 ) -> Iterator[Task]:
     """Stream the tasks of a file or a Hugging Face data set.
 
     `needs` is the part that each row must have beside its reference: "problem" or "response".
+    `fields` gives the column that each of some fields is in.
     A fault raises `TaskError`, naming the source, the line and the field.
     """
 
@@ -44,4 +50,4 @@ def read_tasks(
         (task := parse_task(row, position)).require(needs)
         return task
 
-    return (task for _, task in read_as(source, parse, "tasks", subset, split))
+    return (task for _, task in read_as(source, parse, "tasks", subset, split, fields))

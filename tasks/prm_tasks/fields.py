@@ -85,7 +85,8 @@ def plain_value(value: Any) -> Any:
 
 def missing(names: tuple[str, ...], row: dict[str, Any]) -> TaskError:
     found = ", ".join(repr(name[:40]) for name in list(row)[:20]) or "no fields"
-    return TaskError(f"field {names[0]!r} (or {', '.join(names[1:])}) is missing or empty; the row has {found}")
+    others = f" (or {', '.join(names[1:])})" if names[1:] else ""
+    return TaskError(f"field {names[0]!r}{others} is missing or empty; the row has {found}")
 
 
 def describe(value: Any) -> str:

@@ -30,8 +30,8 @@ class Labelled:
     judges_agree: bool | None = None
 
 
-def read_labelled(source: str | Path, subset: str | None = None, split: str | None = None) -> Iterator[Labelled]:
-    return (found for _, found in read_as(source, _parse, "solutions", subset, split))
+def read_labelled(source: str | Path, **reading: Any) -> Iterator[Labelled]:
+    return (found for _, found in read_as(source, _parse, "solutions", **reading))
 
 
 def first_error_in(record: dict[str, Any]) -> int | None:

@@ -75,11 +75,9 @@ class Preference:
         return self.source or " vs ".join(dict.fromkeys(filter(None, (chosen.model, rejected.model))))
 
 
-def read_preferences(
-    source: str | Path, subset: str | None = None, split: str | None = None
-) -> Iterator[tuple[str, Preference]]:
+def read_preferences(source: str | Path, **reading: Any) -> Iterator[tuple[str, Preference]]:
     """Stream a file's or a data set's rows, each with its place."""
-    return read_as(source, lambda row, _: parse_preference(row), "preferences", subset, split)
+    return read_as(source, lambda row, _: parse_preference(row), "preferences", **reading)
 
 
 def parse_preference(row: Any) -> Preference:

@@ -1,21 +1,29 @@
 """Stream raw rows from each kind of source, with the place that each came from."""
 
-import csv
 import gzip
 import json
+import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 from prm_tasks.errors import TaskError
+from prm_tasks.fields import Fields, missing
+from prm_tasks.tables import LONGEST_ROW, table_rows
 
 Rows = Iterator[tuple[str, Any]]
 _Read = TypeVar("_Read")
 
 _CHUNK = 1 << 16
-_LONGEST_CELL = 1 << 26
+_TABLES = (".csv", ".tsv")
+_OPENS_A_DOCUMENT = re.compile(r"\s*(?:\[\s*(?:\{|$)|\{\s*$)")  # an array of rows, or an indented row
+_DEPTH_CHANGES = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+_DEEPEST = 100
+_TOO_DEEP = f"the row is nested more than {_DEEPEST} deep"
+_TOO_LONG = f"the row has more than {LONGEST_ROW:,} characters"
 
 
 def read_as(
@@ -24,13 +32,18 @@ def read_as(
     what: str,
     subset: str | None = None,
     split: str | None = None,
+    fields: Mapping[str, str] | None = None,
 ) -> Iterator[tuple[str, _Read]]:
-    """What `parse` makes of each row and its position, with the row's place. A fault names the source and the place."""
+    """What `parse` makes of each row and its position, with the row's place. A fault names the source and the place.
+
+    `fields` gives the column that each of some fields is in.
+    """
     position = -1
     try:
-        for position, (place, row) in enumerate(read_rows(source, subset, split)):
+        for position, (place, row) in enumerate(read_rows(source, subset, split, (fields or {}).values())):
             try:
-                parsed = parse(row, position)
+                _check_depth(row)
+                parsed = parse(_renamed(row, fields, must=not position) if fields else row, position)
             except TaskError as error:
                 raise TaskError(f"{place}: {error}") from None
             yield place, parsed
@@ -40,7 +53,30 @@ def read_as(
         raise TaskError(f"{source}: holds no {what}")
 
 
-def read_rows(source: str | Path, subset: str | None = None, split: str | None = None) -> Rows:
+def _check_depth(row: Any) -> None:
+    level = [row]
+    for _ in range(_DEEPEST + 1):
+        if not (level := [part for part in level if isinstance(part, dict | list)]):
+            return
+        level = [inner for part in level for inner in (part.values() if isinstance(part, dict) else part)]
+    raise TaskError(_TOO_DEEP)
+
+
+def _renamed(row: Any, fields: Mapping[str, str], must: bool) -> dict[str, Any]:
+    found, renamed = Fields(row), {}
+    for name, column in fields.items():
+        if column.strip().lower() in found.names:
+            renamed[name.strip().lower()] = found.get(column.strip().lower())
+        elif must:
+            raise missing((column,), row)
+    taken = {*renamed, *(column.strip().lower() for column in fields.values())}
+    return {name: value for name, value in row.items() if name.strip().lower() not in taken} | renamed
+
+
+def read_rows(
+    source: str | Path, subset: str | None = None, split: str | None = None, columns: Iterable[str] = ()
+) -> Rows:
+    """`columns` are names, beside the usual ones, by which a table's header can be known."""
     path = Path(source)
     name = path.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
@@ -48,10 +84,16 @@ def read_rows(source: str | Path, subset: str | None = None, split: str | None =
     try:
         if suffix == ".parquet" and not path.is_dir():
             yield from _parquet(path)
-        elif is_file or suffix in _TEXT_READERS:
+        elif is_file or suffix in (".jsonl", ".ndjson", ".json", *_TABLES):
             opener: Any = gzip.open if name.endswith(".gz") else open
             with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-                yield from _TEXT_READERS.get(suffix, _json_lines)(file)
+                yield from (
+                    table_rows(_lines(file), columns)
+                    if suffix in _TABLES
+                    else _json(file)
+                    if suffix == ".json"
+                    else _json_lines(file)
+                )
         else:
             yield from _data_set(str(source), subset, split)
     except UnicodeDecodeError as error:
@@ -60,64 +102,61 @@ def read_rows(source: str | Path, subset: str | None = None, split: str | None =
         raise TaskError(getattr(error, "strerror", None) or str(error)) from None
 
 
+def _lines(file: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(file.readline, LONGEST_ROW + 1), ""), 1):
+        if len(line) > LONGEST_ROW:
+            raise TaskError(f"line {number}: {_TOO_LONG}")
+        yield line
+
+
 def _json_lines(file: TextIO) -> Rows:
-    for number, line in enumerate(file, 1):
+    for number, line in enumerate(_lines(file), 1):
         if line.isspace():
             continue
+        if number == 1 and _OPENS_A_DOCUMENT.match(line):
+            yield from _json(file, line)
+            return
         try:
             row = json.loads(line)
         except json.JSONDecodeError as error:
             raise TaskError(f"line {number}: not valid JSON: {error.msg} (column {error.pos + 1})") from None
-        except (ValueError, RecursionError) as error:
+        except RecursionError:
+            raise TaskError(f"line {number}: {_TOO_DEEP}") from None
+        except ValueError as error:
             raise TaskError(f"line {number}: not readable as JSON: {error}") from None
         yield f"line {number}", row
 
 
-def _json(file: TextIO) -> Rows:
-    """An array of rows, or rows one after another, without holding the whole file."""
+def _json(file: TextIO, start: str = "") -> Rows:
+    """An array of rows, or rows one after another, without holding the whole file. `start` has been read already."""
     import ijson
+    from ijson.common import ObjectBuilder
 
-    rows = ijson.sendable_list()
-    parser, line = None, 1
+    events, row = ijson.sendable_list(), ObjectBuilder()
+    parser = ijson.basic_parse_coro(events, multiple_values=True)
+    line, size, depth, outermost = 1, 0, 0, None
     try:
-        while chunk := file.readline(_CHUNK):
-            if parser is None and not chunk.isspace():
-                parser = ijson.items_coro(rows, "item" if chunk.lstrip()[0] == "[" else "", multiple_values=True)
-            if parser is not None:
-                parser.send(chunk.encode())
-            yield from ((f"the row that ends on line {line}", row) for row in rows)
-            rows.clear()
+        for chunk in chain([start] if start else [], iter(partial(file.readline, _CHUNK), "")):
+            parser.send(chunk.encode())
+            size += len(chunk)
+            for event, value in events:
+                outermost = int(event == "start_array") if outermost is None else outermost
+                before, depth = depth, depth + _DEPTH_CHANGES.get(event, 0)
+                if depth > _DEEPEST + 1:
+                    raise TaskError(f"line {line}: {_TOO_DEEP}")
+                if min(before, depth) >= outermost:
+                    row.event(event, value)
+                    if depth == outermost:
+                        yield f"the row that ends on line {line}", row.value
+                        row, size = ObjectBuilder(), 0
+            events.clear()
+            if size > LONGEST_ROW:
+                raise TaskError(f"line {line}: {_TOO_LONG}")
             line += chunk.endswith("\n")
-        if parser is not None:
+        if outermost is not None:
             parser.close()
     except ijson.JSONError as error:
         raise TaskError(f"line {line}: not valid JSON: {str(error).splitlines()[0]}") from None
-
-
-def _table(file: TextIO) -> Rows:
-    csv.field_size_limit(_LONGEST_CELL)
-    first = file.readline()
-    reader = csv.reader(chain([first], file), delimiter=max(",;\t", key=first.count), strict=True)
-    header: list[str] = []
-    line = 1
-    try:
-        for cells in reader:
-            place, line = f"line {line}", reader.line_num + 1
-            if not any(cell.strip() for cell in cells):
-                continue
-            if not header:
-                header = [cell.strip() for cell in cells]
-                if repeated := [name for name in header if name and header.count(name) > 1]:
-                    raise TaskError(f"{place}: two columns are named {repeated[0]!r}")
-            elif any(cells[len(header) :]):
-                raise TaskError(
-                    f"{place}: {len(cells)} cells under {len(header)} column names; "
-                    "the names must come first, and a cell that holds the delimiter needs quotes"
-                )
-            else:
-                yield place, {name: cell for name, cell in zip(header, cells, strict=False) if name}
-    except csv.Error as error:
-        raise TaskError(f"line {line}: not valid CSV: {error}") from None
 
 
 def _parquet(path: Path) -> Rows:
@@ -149,12 +188,3 @@ def _data_set(name: str, subset: str | None, split: str | None) -> Rows:
 
 def _numbered(rows: Iterator[Any]) -> Rows:
     return ((f"row {number}", row) for number, row in enumerate(rows, 1))
-
-
-_TEXT_READERS: dict[str, Callable[[TextIO], Rows]] = {
-    ".jsonl": _json_lines,
-    ".ndjson": _json_lines,
-    ".json": _json,
-    ".csv": _table,
-    ".tsv": _table,
-}

@@ -29,6 +29,9 @@ def read(source, **options):
         ("a.json", LINES),
         ("a.json", "\n" + json.dumps(ROWS, indent=2)),
         ("a.json.gz", json.dumps(ROWS)),
+        ("a.jsonl", json.dumps(ROWS, indent=2)),
+        ("a.jsonl", json.dumps(ROWS)),
+        ("a.csv", "sep=,\nSums; as of May, 2026\n,\n" + TABLE),
         ("a.csv", TABLE),
         ("a.CSV", "\ufeff" + TABLE.replace('",', '";').replace("problem,", "Problem; ") + ";\n"),
     ],
@@ -65,6 +68,9 @@ def test_a_hugging_face_data_set(tmp_path):
         ("a.jsonl", '{"problem": "x", "answer": 1, "kind": "poem"}', "field 'kind'"),
         ("a.jsonl", "[1]", "line 1: a row must be an object"),
         ("a.jsonl", "[" * 100_000, "line 1"),
+        ("a.json", "[" * 1_000_000, "line 1: the row is nested more than 100"),
+        ("a.jsonl", '{"a": ' * 101 + "1" + "}" * 101, "line 1: the row is nested more than 100"),
+        ("a.csv", "Title\nproblem,answer\nx,1,000\n", "line 3: 3 cells under 2"),
         ("a.jsonl", "\n", "no tasks"),
         ("a.jsonl", b"\xff\xfe{\x00", "not UTF-8"),
         ("a.json", '[\n{"problem": "x", "answer": 1},\n{oops}]', "line 3: not valid JSON"),
@@ -80,6 +86,22 @@ def test_faults_name_their_place(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     with pytest.raises(TaskError, match=message):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.csv"])
+def test_a_row_past_the_limit_is_refused(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("prm_tasks.rows.LONGEST_ROW", 100_000)
+    (tmp_path / name).write_text(json.dumps({"problem": "x" * 300_000, "answer": 1}))
+    with pytest.raises(TaskError, match="line 1: the row has more than"):
+        list(read_tasks(tmp_path / name))
+
+
+def test_unusual_columns_are_mapped(tmp_path):
+    (file := tmp_path / "a.csv").write_text("Übungen\nAufgabe;Lösung;Note\nx;007;1/2\n")
+    [task] = read_tasks(file, fields={"problem": "aufgabe", "answer": "Lösung"})
+    assert (task.problem, task.answer, task.metadata) == ("x", "007", {"Note": "1/2"})
+    with pytest.raises(TaskError, match="line 3: field 'Antwort' is missing"):
+        list(read_tasks(file, fields={"problem": "Aufgabe", "answer": "Antwort"}))
 
 
 def test_zero_is_an_answer_and_an_id():

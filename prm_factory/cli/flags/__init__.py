@@ -21,6 +21,11 @@ def config_from(args: Namespace, defaults: _Config) -> _Config:
     return replace(defaults, **{name: value for name, value in given.items() if value is not None})
 
 
+def reading(args: Namespace) -> dict[str, Any]:
+    """How the input is to be read, for any of the readers."""
+    return {"subset": args.subset, "split": args.split, "fields": dict(text.split("=", 1) for text in args.field)}
+
+
 def default_folder(parent: str, source: str) -> Path:
     return Path(parent, Path(source).absolute().name.partition(".")[0])
 
@@ -30,6 +35,14 @@ def add_source(parser: ArgumentParser, flag: str, what: str, **how: Any) -> None
     group.add_argument(flag, metavar="F", help=what, **how)
     group.add_argument("--subset", help="the data set's configuration")
     group.add_argument("--split", help="the data set's split")
+    group.add_argument(
+        "--field",
+        type=_field,
+        action="append",
+        default=[],
+        metavar="NAME=COLUMN",
+        help="read this column as that field",
+    )
     group.add_argument("--limit", type=number(int, 1), metavar="N", help="take only the first N rows")
 
 
@@ -81,6 +94,12 @@ def number(kind: Callable[[str], float], low: float, high: float = math.inf) -> 
 
     parse.__name__ = "number"  # argparse names it in its error
     return parse
+
+
+def _field(text: str) -> str:
+    if not all(text.partition("=")):
+        raise ArgumentTypeError("must be NAME=COLUMN, such as problem=Aufgabe")
+    return text
 
 
 def _engine(text: str) -> str:

@@ -1,0 +1,45 @@
+"""Flags from a TOML file, and a run's own file of them."""
+
+import tomllib
+from argparse import ArgumentParser, BooleanOptionalAction, _AppendAction
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+SETTINGS = "settings.toml"
+
+
+def with_config(parser: ArgumentParser, words: Sequence[str]) -> list[str]:
+    """The file's flags go first, so those that were typed win."""
+    finder = ArgumentParser(parser.prog, add_help=False, allow_abbrev=False)
+    finder.add_argument("--config")
+    if (file := finder.parse_known_args(words)[0].config) is None:
+        return list(words)
+    try:
+        settings = tomllib.loads(Path(file).read_text("utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        parser.error(f"cannot read {file}: {error}")
+    typed = {word.partition("=")[0] for word in words}
+    given = {f"--{name.replace('_', '-')}": value for name, value in settings.items()}
+    found = [word for flag, value in given.items() if flag not in typed for word in _words(parser, file, flag, value)]
+    return [*found, f"--config={file}", *words]  # that flag also ends a list of values
+
+
+def save_config(folder: Path, flags: Mapping[str, Any]) -> None:
+    import tomli_w
+
+    from prm_factory.files import replacing
+
+    with replacing(folder / SETTINGS) as file:
+        file.write(tomli_w.dumps({name: value for name, value in flags.items() if value is not None and value != []}))
+
+
+def _words(parser: ArgumentParser, file: str, flag: str, value: Any) -> Iterator[str]:
+    if not (action := parser._option_string_actions.get(flag)) or isinstance(value, dict):
+        parser.error(f"{file}: {flag[2:]!r} is not one of this command's flags")
+    if isinstance(value, bool) and action.nargs in (0, "?"):
+        yield from [flag] if value else [f"--no-{flag[2:]}"] * isinstance(action, BooleanOptionalAction)
+    elif isinstance(value, list) and action.nargs and not isinstance(action, _AppendAction):
+        yield from (flag, *map(str, value))
+    else:
+        yield from (f"{flag}={part}" for part in (value if isinstance(value, list) else [value]))

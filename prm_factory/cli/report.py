@@ -1,0 +1,12 @@
+"""The `report` command."""
+
+from argparse import Namespace
+
+from prm_factory.cli.console import console, plain
+from prm_factory.report.folders import write_report
+from prm_factory.report.page import REPORT
+
+
+def run(args: Namespace) -> None:
+    write_report(args.folder)
+    console.print(plain(f"Wrote {args.folder / REPORT}"), soft_wrap=True)

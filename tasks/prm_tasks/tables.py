@@ -1,0 +1,50 @@
+"""Rows of a CSV or TSV file, as spreadsheets save them."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from prm_tasks.errors import TaskError
+
+LONGEST_ROW = 1 << 27  # characters, in any format
+
+_DELIMITERS = ",;\t"
+_HEADER_WITHIN = 20  # lines
+_USUAL_COLUMNS = "problem question prompt instruction answer solution response responses steps chosen query".split()
+
+
+def table_rows(lines: Iterator[str], columns: Iterable[str]) -> Iterator[tuple[str, dict[str, str]]]:
+    csv.field_size_limit(LONGEST_ROW)
+    head = list(islice(lines, _HEADER_WITHIN))
+    skipped, delimiter = _find_header(head, {*_USUAL_COLUMNS, *(column.strip().lower() for column in columns)})
+    reader = csv.reader(chain(head[skipped:], lines), delimiter=delimiter, strict=True)
+    header: list[str] = []
+    line = skipped + 1
+    try:
+        for cells in reader:
+            place, line = f"line {line}", skipped + reader.line_num + 1
+            if not any(cell.strip() for cell in cells):
+                continue
+            if not header:
+                header = [cell.strip() for cell in cells]
+                if repeated := [name for name in header if name and header.count(name) > 1]:
+                    raise TaskError(f"{place}: two columns are named {repeated[0]!r}")
+            elif any(cells[len(header) :]):
+                raise TaskError(
+                    f"{place}: {len(cells)} cells under {len(header)} column names; "
+                    "the names must come first, and a cell that holds the delimiter needs quotes"
+                )
+            else:
+                yield place, {name: cell for name, cell in zip(header, cells, strict=False) if name}
+    except csv.Error as error:
+        raise TaskError(f"line {line}: not valid CSV: {error}") from None
+
+
+def _find_header(head: list[str], known: set[str]) -> tuple[int, str]:
+    """The first line that names a known column, which passes over titles and Excel's `sep=`; else the first of all."""
+    delimiters = [max(_DELIMITERS, key=line.count) for line in head]
+    for number, (line, delimiter) in enumerate(zip(head, delimiters, strict=True)):
+        names = [name for cell in line.split(delimiter) if (name := cell.strip().strip('"').strip().lower())]
+        if len(names) > 1 and not known.isdisjoint(names):
+            return number, delimiter
+    return 0, delimiters[0] if head else ","

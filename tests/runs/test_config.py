@@ -1,0 +1,38 @@
+import tomllib
+
+import pytest
+
+from prm_factory.cli import main
+
+
+def test_a_run_saves_the_flags_that_repeat_it(run, server, tmp_path):
+    run.write([{"Aufgabe": "Q?", "answer": 42}])
+    assert (
+        run("--k", 4, "--field", "problem=Aufgabe", "--instruction=-x\n", "--separator", r"\n\n", "--soft-pairs") == 0
+    )
+    saved, records = run.out / "settings.toml", run.records
+    assert server.url not in saved.read_text()
+    run.out = tmp_path / "again"
+    again = ["rollout", "--config", str(saved), "--engine", server.url, "--out", str(run.out)]
+    assert main(again) == 0
+    assert run.records == records
+    assert tomllib.loads((run.out / "settings.toml").read_text()) == tomllib.loads(saved.read_text())
+    assert main([*again, "--k", "6"]) == 0
+    assert tomllib.loads((run.out / "settings.toml").read_text())["k"] == 6
+
+
+def test_lists_and_switches(run, tmp_path):
+    assert run("--k", 0, "--n", 8) == 0
+    (file := tmp_path / "c.toml").write_text('by-aspect = false\ncap = ["1", "math=2"]\nlength_ratio = [0.1, 9]')
+    assert main(["curate", str(run.out), "--config", str(file), "--out", str(tmp_path / "out")]) == 0
+    assert len((tmp_path / "out/pairs.jsonl").read_text().splitlines()) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("kk = 1", "'kk' is not"), ("k = -1", "at least 0"), ("k = ", "cannot read")]
+)
+def test_a_bad_file_is_named(run, tmp_path, capsys, text, message):
+    (file := tmp_path / "c.toml").write_text(text)
+    with pytest.raises(SystemExit, match="2"):
+        run("--config", file)
+    assert message in capsys.readouterr().err
