@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TextIO
@@ -10,7 +10,11 @@ from typing import IO, Any, TextIO
 from prm_factory.errors import UsageError
 from prm_tasks.fields import plain_value
 
-PAIRS, PRM, SUMMARY = "pairs.jsonl", "prm.jsonl", "summary.json"
+Record = dict[str, Any]
+
+PAIRS, PRM, KTO, SUMMARY = "pairs.jsonl", "prm.jsonl", "kto.jsonl", "summary.json"
+REPORT, SETTINGS, STORE = "report.html", "settings.toml", "store.sqlite"
+RUN_FILES = (PRM, PAIRS, KTO, REPORT, SETTINGS)
 # A lone surrogate in a carried-along field comes out as its JSON escape.
 LINES: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace"}
 
@@ -45,15 +49,24 @@ def file_in(source: str, name: str) -> str:
     return str(path) if (path := Path(source, name)).is_file() else source
 
 
-def claim(folder: Path, command: str, names: tuple[str, ...], source: str) -> None:
+def claim(folder: Path, command: str, names: tuple[str, ...], source: str | None = None) -> None:
     """Refuse a folder in which these files would replace the input, or anything but the command's own output."""
+    paths = [folder / name for name in (*names, SUMMARY)]
+    if source and Path(source).exists() and any(path.exists() and path.samefile(source) for path in paths):
+        raise UsageError(f"{source} is the input, and would be replaced; use another --out")
+    if maker_of(folder) != command:
+        refuse_to_replace(folder, command, (*names, SUMMARY))
+
+
+def maker_of(folder: Path) -> str | None:
+    """The command that wrote a folder. A run that has no summary yet is known by its store."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return str(json.loads((folder / SUMMARY).read_bytes())["command"])
+    return "rollout" if (folder / STORE).is_file() else None
+
+
+def refuse_to_replace(folder: Path, command: str, names: Iterable[str]) -> None:
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file, not a folder")
-    present = [folder / name for name in (*names, SUMMARY) if (folder / name).exists()]
-    if any(Path(source).exists() and path.samefile(source) for path in present):
-        raise UsageError(f"{source} is the input, and would be replaced; use another --out")
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        if json.loads((folder / SUMMARY).read_bytes())["command"] == command:
-            return
-    if present:
+    if present := [folder / name for name in names if (folder / name).exists()]:
         raise UsageError(f"{present[0]} is not from `{command}`, and would be replaced; use another --out")

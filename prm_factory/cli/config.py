@@ -3,10 +3,9 @@
 import tomllib
 from argparse import ArgumentParser, BooleanOptionalAction, _AppendAction
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-SETTINGS = "settings.toml"
 
 
 def with_config(parser: ArgumentParser, words: Sequence[str]) -> list[str]:
@@ -16,22 +15,32 @@ def with_config(parser: ArgumentParser, words: Sequence[str]) -> list[str]:
     if (file := finder.parse_known_args(words)[0].config) is None:
         return list(words)
     try:
-        settings = tomllib.loads(Path(file).read_text("utf-8-sig"))
+        settings = _read(Path(file))
     except (OSError, ValueError, RecursionError) as error:
         parser.error(f"cannot read {file}: {error}")
-    typed = {word.partition("=")[0] for word in words}
+    actions = parser._option_string_actions
+    typed = {actions.get(word.partition("=")[0]) for word in words} - {None}
     given = {f"--{name.replace('_', '-')}": value for name, value in settings.items()}
-    found = [word for flag, value in given.items() if flag not in typed for word in _words(parser, file, flag, value)]
+    found = [
+        w for flag, value in given.items() if actions.get(flag) not in typed for w in _words(parser, file, flag, value)
+    ]
     return [*found, f"--config={file}", *words]  # that flag also ends a list of values
 
 
 def save_config(folder: Path, flags: Mapping[str, Any]) -> None:
+    """Other keys in the file stay, such as an engine that the user added."""
     import tomli_w
 
-    from prm_factory.files import replacing
+    from prm_factory.files import SETTINGS, replacing
 
+    with suppress(OSError, ValueError):
+        flags = {name.replace("-", "_"): value for name, value in _read(folder / SETTINGS).items()} | dict(flags)
     with replacing(folder / SETTINGS) as file:
         file.write(tomli_w.dumps({name: value for name, value in flags.items() if value is not None and value != []}))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return tomllib.loads(path.read_text("utf-8-sig"))
 
 
 def _words(parser: ArgumentParser, file: str, flag: str, value: Any) -> Iterator[str]:

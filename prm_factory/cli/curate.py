@@ -9,7 +9,7 @@ from prm_factory.cli.console import console, percent, plain, warn
 from prm_factory.cli.flags import config_from, default_folder, reading
 from prm_factory.curation.job import FILES, curate
 from prm_factory.curation.options import CurateOptions
-from prm_factory.files import PAIRS, claim, file_in
+from prm_factory.files import PAIRS, REPORT, claim, file_in
 from prm_factory.report.folders import write_report
 from prm_tasks.preferences import read_preferences
 
@@ -17,7 +17,7 @@ from prm_tasks.preferences import read_preferences
 def run(args: Namespace) -> None:
     options, source = config_from(args, CurateOptions()), file_in(args.source, PAIRS)
     folder = args.out or default_folder("curated", args.source)
-    claim(folder, "curate", (*FILES, "report.html"), source)
+    claim(folder, "curate", (*FILES, REPORT), source)
     rows = islice(read_preferences(source, **reading(args)), args.limit)
     first = next(rows)  # a source that cannot be read leaves no folder behind
     summary = curate(chain([first], rows), options, folder)

@@ -12,14 +12,13 @@ from rich.table import Table
 from prm_factory.cli.console import console, listed, plain, warn
 from prm_factory.cli.judge_display import show_panel
 from prm_factory.errors import UsageError
+from prm_factory.files import Record
 from prm_factory.runs.outputs import Outputs
-from prm_factory.runs.records import Record
 from prm_tasks import TaskError
 
 _COLOURS = {"correct": "green", "incorrect": "red", "uncertain": "yellow"}
 _LOG_EVERY_SECONDS = 30
 _SKIPS_SHOWN = 10
-_MANY_CUT_OFF = 0.1
 
 
 @contextmanager
@@ -94,7 +93,7 @@ class RunDisplay:
         warn(message)
 
 
-def show_outputs(outputs: Outputs, folder: Path) -> None:
+def show_outputs(outputs: Outputs, folder: Path, warnings: list[str]) -> None:
     summary = outputs.summary
     if outputs.example:
         _show_solution(outputs.example)
@@ -120,8 +119,8 @@ def show_outputs(outputs: Outputs, folder: Path) -> None:
     console.print(f"Wrote prm.jsonl, pairs.jsonl, kto.jsonl, summary.json and report.html in {folder}", soft_wrap=True)
     if summary["solution_statuses"].get("sandbox_error"):
         warn("the sandbox failed on some responses, which have no verdict; the same command checks them again")
-    if summary["rollouts_cut_off"] > _MANY_CUT_OFF * summary["rollouts"]:
-        warn("many rollouts were cut off, which leaves steps uncertain; a run with a higher --max-tokens labels more")
+    for warning in warnings:
+        warn(warning)
 
 
 def _show_solution(record: Record) -> None:

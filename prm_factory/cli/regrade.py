@@ -2,8 +2,10 @@
 
 import asyncio
 from argparse import Namespace
+from dataclasses import asdict
 
 from prm_factory.cli.checking import verifier_for
+from prm_factory.cli.config import save_config
 from prm_factory.cli.console import warn
 from prm_factory.cli.display import show_outputs
 from prm_factory.cli.flags import config_from
@@ -19,6 +21,6 @@ def run(args: Namespace) -> None:
         store.set_settings(settings := config_from(args, store.settings))
         with verifier_for(settings, args) as verifier:
             asyncio.run(regrade(store, verifier, lambda task, why: warn(f"task {task.id} keeps its verdicts: {why}")))
-        outputs = write_outputs(store, args.folder, config_from(args, Pairing()))
-        write_report(args.folder)
-    show_outputs(outputs, args.folder)
+        save_config(args.folder, asdict(settings) | asdict(pairing := config_from(args, Pairing())))
+        outputs = write_outputs(store, args.folder, pairing)
+        show_outputs(outputs, args.folder, write_report(args.folder))

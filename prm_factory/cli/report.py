@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from prm_factory.cli.console import console, plain
+from prm_factory.files import REPORT
 from prm_factory.report.folders import write_report
-from prm_factory.report.page import REPORT
 
 
 def run(args: Namespace) -> None:

@@ -9,9 +9,11 @@ from prm_factory.cli.console import warn
 from prm_factory.cli.display import RunDisplay, resumable, show_outputs
 from prm_factory.cli.flags import config_from, default_folder, reading
 from prm_factory.cli.flags.runs import STARTER_MAX_STEPS, STARTER_MAX_TOKENS, STARTER_MODEL
-from prm_factory.cli.running import dry_run, run_job
+from prm_factory.cli.pilot import dry_run
+from prm_factory.cli.running import run_job
 from prm_factory.engines.options import EngineOptions
 from prm_factory.errors import UsageError
+from prm_factory.files import RUN_FILES, claim
 from prm_factory.judging.asking import ask_panel
 from prm_factory.judging.options import JUDGE_JOBS, JudgeOptions, Panel, parse_seats
 from prm_factory.preferences.options import Pairing
@@ -46,13 +48,14 @@ def run(args: Namespace) -> None:
         dry_run(tasks, panel, args)
         return
     folder = args.out or default_folder("runs", args.tasks)
+    claim(folder, "rollout", RUN_FILES, str(args.tasks))
     first = next(tasks)  # a source that cannot be read leaves no folder behind
     with open_store(folder, create=True) as store:
         settings = config_from(args, store.settings.checking_only())
         if settings.temperature == 0 and settings.k > 1:
             warn("at --temperature 0 a step's rollouts are all alike, so its value can only be 0 or 1")
         task_count = store.begin(settings, chain([first], tasks))
-        save_config(folder, source | asdict(settings) | asdict(config_from(args, Pairing())))
+        save_config(folder, source | asdict(settings) | asdict(pairing := config_from(args, Pairing())))
         if seats:
             store.set_panel(panel)
         with resumable(folder):
@@ -61,9 +64,9 @@ def run(args: Namespace) -> None:
                 ask_panel(
                     seats, lambda: questions_in(store), store.replies, config_from(args, EngineOptions()), display
                 )
-            outputs = write_outputs(store, folder, config_from(args, Pairing()))
-            write_report(folder)
-    show_outputs(outputs, folder)
+            outputs = write_outputs(store, folder, pairing)
+            warnings = write_report(folder)
+    show_outputs(outputs, folder, warnings)
 
 
 def _spare_the_sandbox_if_absent(args: Namespace) -> None:

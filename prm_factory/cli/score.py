@@ -14,9 +14,9 @@ from prm_factory.cli.flags import config_from, reading
 from prm_factory.engines.choice import needing_extra
 from prm_factory.evaluation.attempts import attempts_in_run, attempts_in_tasks, parse_scorable
 from prm_factory.evaluation.scoring import Scoring
-from prm_factory.files import claim, replacing, write_line, write_summary
+from prm_factory.files import STORE, claim, replacing, write_line, write_summary
 from prm_factory.runs.settings import Settings
-from prm_factory.runs.store import STORE_NAME, open_store
+from prm_factory.runs.store import open_store
 from prm_tasks.rows import read_as
 
 _SCORES = "scores.jsonl"
@@ -26,7 +26,7 @@ def run(args: Namespace) -> None:
     if args.out:
         claim(args.out, "score", (_SCORES,), args.source)
     with ExitStack() as stack:
-        if Path(args.source, STORE_NAME).is_file():
+        if Path(args.source, STORE).is_file():
             rows = groupby(attempts_in_run(stack.enter_context(open_store(Path(args.source)))), lambda a: id(a.task))
             attempts = (attempt for _, row in islice(rows, args.limit) for attempt in row)
         else:

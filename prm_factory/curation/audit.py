@@ -11,9 +11,8 @@ from prm_factory.curation.conflicts import Conflicts
 from prm_factory.curation.duplicates import Mask, group_ids
 from prm_factory.curation.filters import Floats
 from prm_factory.curation.table import FORMATS, PairTable
+from prm_factory.files import Record
 from prm_factory.stats import Agreement, Share
-
-Record = dict[str, Any]
 
 _LOW_KAPPA, _FEWEST_SHARED = 0.4, 20
 _MANY_UNLIKELY = 0.3

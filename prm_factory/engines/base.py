@@ -51,3 +51,8 @@ class Engine(ABC):
     @abstractmethod
     async def close(self) -> None:
         """Release the model or the connections."""
+
+
+def is_room_enough(room: int, max_tokens: int) -> bool:
+    """With less of the context left, a sample would only be cut off."""
+    return room >= min(32, max_tokens)

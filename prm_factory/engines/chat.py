@@ -2,12 +2,10 @@
 
 from typing import NamedTuple, Protocol
 
-from prm_factory.engines.base import Completion, Engine, Request, Sampling
+from prm_factory.engines.base import Completion, Engine, Request, Sampling, is_room_enough
 from prm_factory.engines.codec import Codec
 from prm_factory.errors import UnusablePrompt
 from prm_tasks import Message
-
-_LEAST_ROOM = 32  # tokens
 
 
 class Reply(NamedTuple):
@@ -34,7 +32,7 @@ class EngineChat:
         codec, completions = self._codec, list[Completion]()
         prompt = codec.prompt(messages)
         room = min(self._max_tokens, self._engine.context_length - len(prompt))
-        if room < min(_LEAST_ROOM, self._max_tokens):
+        if not is_room_enough(room, self._max_tokens):
             raise UnusablePrompt(f"too long: {len(prompt)} tokens, in a context of {self._engine.context_length}")
         sampling = Sampling(self._temperature, 1.0, 0, room, codec.stop_tokens, codec.stop_texts)
         await self._engine.generate(Request(prompt, {0: seed}, sampling), completions.extend)

@@ -12,10 +12,10 @@ from prm_factory.exports import prompts, responses, steps
 from prm_factory.exports.card import CARD, TITLE, data_card
 from prm_factory.exports.options import ExportOptions
 from prm_factory.exports.table import Selection, Table
+from prm_factory.files import Record, refuse_to_replace
 from prm_factory.preferences.kto import KtoBalance
 from prm_factory.preferences.options import Pairing
 from prm_factory.runs.preference_records import annotator_of
-from prm_factory.runs.records import Record
 from prm_factory.runs.results import TaskResult, merged
 from prm_factory.runs.store import Store
 
@@ -101,11 +101,8 @@ def _digest(folder: Path) -> str:
 
 
 def _claim(out: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise UsageError(f"{out} is a file, not a folder")
-    present = sorted(name for name in _OWN_FILES if (out / name).exists())
-    if present and not (CARD in present and TITLE.encode() in (out / CARD).read_bytes()):
-        raise UsageError(f"{out / present[0]} is not from an export, and would be replaced; use another --out")
+    if not ((out / CARD).is_file() and TITLE.encode() in (out / CARD).read_bytes()):
+        refuse_to_replace(out, "export", sorted(_OWN_FILES))
     out.mkdir(parents=True, exist_ok=True)
 
 

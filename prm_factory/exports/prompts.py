@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from prm_factory.exports.table import Selection
+from prm_factory.files import Record
 from prm_factory.preferences.groups import advantages
 from prm_factory.rewards.references import reference_text
 from prm_factory.runs.preference_records import origin_of, samples_of
-from prm_factory.runs.records import Record, prm_records, reference_of
+from prm_factory.runs.records import prm_records, reference_of
 from prm_factory.runs.results import TaskResult
 from prm_tasks import Kind
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from prm_factory.exports.table import Selection
+from prm_factory.files import Record
 from prm_factory.preferences.candidate import Candidate
 from prm_factory.preferences.pairs import best_first
 from prm_factory.runs.contests import judged
 from prm_factory.runs.preference_records import candidates_of, kto_records, origin_of, pair_records, reply
-from prm_factory.runs.records import Record
 from prm_factory.runs.results import TaskResult
 from prm_tasks import Kind
 from prm_verifiers import Status

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from prm_factory.exports.table import Selection
+from prm_factory.files import Record
 from prm_factory.runs.preference_records import origin_of
-from prm_factory.runs.records import Record, prm_records
+from prm_factory.runs.records import prm_records
 from prm_factory.runs.results import TaskResult
 from prm_factory.valuation.labels import Label
 from prm_tasks.labelled import problem_in

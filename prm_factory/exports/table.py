@@ -9,9 +9,8 @@ from random import Random
 from typing import Any
 
 from prm_factory.exports.options import ExportOptions
-from prm_factory.files import LINES, write_line
+from prm_factory.files import LINES, Record, write_line
 from prm_factory.preferences.options import Pairing
-from prm_factory.runs.records import Record
 
 _ROWS_HELD = 20_000
 

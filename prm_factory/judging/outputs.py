@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from prm_factory.files import PAIRS, replacing, write_line, write_summary
+from prm_factory.files import PAIRS, Record, replacing, write_line, write_summary
 from prm_factory.judging.contest import Contest, Finding, Preferred
 from prm_factory.judging.options import Judge, JudgeOptions, annotator_for
 from prm_factory.judging.replies import Answer, Replies
@@ -20,8 +20,6 @@ from prm_tasks.open import read_open
 from prm_tasks.preferences import Preference, Response
 
 FILES = (PAIRS, "ranked.jsonl", "verdicts.jsonl")
-
-Record = dict[str, Any]
 
 
 class Entry(NamedTuple):

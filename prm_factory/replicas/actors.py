@@ -94,7 +94,8 @@ class RayReplica(Replica):
         except RayTaskError as error:
             raise error.cause from None
         except RayError as error:
-            raise EngineError(f"{self._name} was lost ({type(error).__name__})") from error
+            cause = str(error).strip().rpartition("\n")[2] or type(error).__name__
+            raise EngineError(f"{self._name} was lost: {cause}") from error
 
 
 class _RemoteEngine(Engine):

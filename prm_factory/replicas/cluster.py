@@ -53,6 +53,8 @@ def placement(
     count = count or (sum(places) if has_gpus else max(len(places), len(engines)))
     if not 0 < count <= sum(places):
         raise UsageError(f"the Ray cluster has {kind}s for {sum(places)} replicas, not {max(count, 1)}")
+    if count < len(engines):
+        raise UsageError(f"{len(engines)} --engine URLs need as many replicas, not {count}")
     # On CPUs, Ray gives an actor as many threads as it reserves.
     threads = max(1, min(places) // math.ceil(count / len(places)))
     return count, ({"num_gpus": each, "num_cpus": 0} if has_gpus else {"num_cpus": threads}) | _SPREAD

@@ -4,8 +4,9 @@ from collections import deque
 from itertools import pairwise
 from pathlib import Path
 
+from prm_factory.files import Record
 from prm_factory.report.page import Chart, Listing, Page
-from prm_factory.report.sample import Record, Sample
+from prm_factory.report.sample import Sample
 
 _FILES = {"pairs": "Kept", "review": "For review", "dropped": "Dropped"}
 _SHOWN = 60
@@ -17,7 +18,7 @@ def curation_page(summary: Record, folder: Path) -> Page:
     figures = {"read": audit["input"]["pairs"], **{title.lower(): summary[name] for name, title in _FILES.items()}}
     shown = {name: f"{count:,}" for name, count in figures.items()}
     if (kappa := audit["agreement"]["kappa"]) is not None:
-        shown["annotators' kappa"] = f"{kappa:.2f}"
+        shown["agreement (kappa)"] = f"{kappa:.2f}"
     if audit["perplexity"] and (share := audit["perplexity"]["over_100"]["share"]) is not None:
         shown["perplexity over 100"] = f"{share:.0%}"
     biases = {"longer": kept["chosen_is_longer"], **kept["chosen_has_format"]}

@@ -10,13 +10,10 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
-from prm_factory.files import replacing
+from prm_factory.files import REPORT, Record, replacing
 from prm_factory.report.formulas import with_formulas
-from prm_factory.report.sample import Record
 from prm_factory.stats import Share
 from prm_tasks.conversations import said
-
-REPORT = "report.html"
 
 _LONGEST_TEXT = 3000
 _BYTES_FOR_CARDS = 2 << 20  # in each list

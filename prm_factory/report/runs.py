@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from prm_factory.files import PAIRS, PRM
+from prm_factory.files import PAIRS, PRM, Record
 from prm_factory.preferences.length import length_of
 from prm_factory.report.page import Chart, Listing, Page
-from prm_factory.report.sample import Record, Sample
+from prm_factory.report.sample import Sample
 from prm_factory.stats import Share
 from prm_tasks.conversations import said
 
@@ -66,10 +66,9 @@ def _warnings(summary: Record, longer: Share) -> Iterator[str]:
     sure = labels["correct"] + labels["incorrect"]
     if left := summary["tasks_skipped"] + summary["tasks_pending"]:
         yield f"{left:,} tasks were skipped or are unfinished. summary.json has the reasons."
-    if (
-        cut_off := max(_cut_off(summary), summary["solution_statuses"].get("cut_off", 0) / max(summary["solutions"], 1))
-    ) > 0.1:
-        yield f"{cut_off:.0%} of samples hit the token limit, and have no verdict. Raise --max-tokens."
+    solutions_cut_off = summary["solution_statuses"].get("cut_off", 0) / max(summary["solutions"], 1)
+    if (cut_off := max(_cut_off(summary), solutions_cut_off)) > 0.1:
+        yield f"{cut_off:.0%} of samples were cut off, and have no verdict. A higher --max-tokens labels more."
     if rate is not None and not 0.05 <= rate <= 0.95:
         yield f"{rate:.0%} of samples pass, so there is little to compare. Check the references and the problems."
     if summary["settings"]["k"] and (doubt := labels["uncertain"] / max(sure + labels["uncertain"], 1)) > 0.3:

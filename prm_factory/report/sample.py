@@ -4,9 +4,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
-from typing import Any
 
-Record = dict[str, Any]
+from prm_factory.files import Record
 
 
 class Sample:

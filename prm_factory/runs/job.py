@@ -50,15 +50,16 @@ class Job:
         self._settings = store.settings
         pending = len(store.pending(count))
         self._watcher.started(count, count - pending)
-        calibrates = pending > 0 and self._settings.k > 0 and not is_calibrated(store)
+        is_due = self._settings.k > 0 and (pending > 0 or not store.recovery.k) and not is_calibrated(store)
+        is_adaptive = self._settings.budget == "adaptive"
         # A search needs the rate, so its pilot goes first, and is taken further if the rate was not the one assumed.
-        if calibrates and self._settings.budget == "adaptive":
+        if is_due and is_adaptive and self._needs.model:
             await self._work_through(pilot_stride(count))
             if calibrate(store, count):
                 self._watcher.advanced(len(store.pending(count)) - count)
                 store.reopen_tasks()
         await self._work_through()
-        if calibrates and self._settings.budget != "adaptive":
+        if is_due and not is_adaptive:
             calibrate(store, count)
 
     def _find_needs(self) -> Needs:
@@ -126,7 +127,8 @@ class Job:
         store, settings = self._store, settings_for(task, self._settings)
         messages = messages_for(task, await replica.request(task), settings)
         tests, grader = None, Grader(task, replica)
-        if replica.engine and self._needs.model and needs_model(task, settings):
+        if needs_model(task, settings):
+            assert replica.engine and self._needs.model
             generator = Generator(self._ledger, replica.engine, self._needs.model[1], settings)
             root = prompt_prefix(messages, settings, generator)
             if lacks_tests(task):

@@ -6,14 +6,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from prm_factory.files import replacing, write_line, write_summary
+from prm_factory.files import KTO, PAIRS, PRM, Record, replacing, write_line, write_summary
 from prm_factory.judging.report import PanelReport
 from prm_factory.preferences.groups import GroupTally
 from prm_factory.preferences.kto import KtoBalance
 from prm_factory.preferences.options import Pairing
 from prm_factory.runs.contests import judged
 from prm_factory.runs.preference_records import kto_records, pair_records, samples_of
-from prm_factory.runs.records import Record, critique_of, prm_records
+from prm_factory.runs.records import critique_of, prm_records
 from prm_factory.runs.results import merged, result_of
 from prm_factory.runs.store import Store
 from prm_factory.valuation.labels import Label
@@ -33,7 +33,7 @@ def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
     example = None
     balance, groups, judges = KtoBalance(), GroupTally(), PanelReport(store.panel.judges)
     with ExitStack() as stack:
-        prm, pairs, kto = (stack.enter_context(replacing(folder / f"{name}.jsonl")) for name in ("prm", "pairs", "kto"))
+        prm, pairs, kto = (stack.enter_context(replacing(folder / name)) for name in (PRM, PAIRS, KTO))
         for stored in store.tasks():
             if stored.skipped:
                 skipped.append({"task_id": stored.task.id, "reason": stored.skipped})
@@ -63,6 +63,7 @@ def write_outputs(store: Store, folder: Path, pairing: Pairing) -> Outputs:
     tokens, rollouts, cut_off = store.generation_totals(settings.k)
     seconds, spared = store.sampling_seconds, settings.is_sparse * (settings.k * store.prefix_count - rollouts)
     summary = {
+        "command": "rollout",
         "tasks": tally["tasks"],
         "tasks_skipped": len(skipped),
         "tasks_pending": tally["pending"],

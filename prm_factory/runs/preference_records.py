@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+from prm_factory.files import Record
 from prm_factory.judging.contest import OVERALL
 from prm_factory.judging.options import annotator_for
 from prm_factory.preferences.candidate import Candidate, distinct
@@ -10,7 +11,7 @@ from prm_factory.preferences.options import Pairing
 from prm_factory.preferences.pairs import Pair, hard_pairs, soft_pairs
 from prm_factory.preferences.step_pairs import better_continuation
 from prm_factory.runs.contests import Judged, judged
-from prm_factory.runs.records import Record, prm_records
+from prm_factory.runs.records import prm_records
 from prm_factory.runs.results import TaskResult
 from prm_tasks import Kind, Message
 from prm_verifiers import Status, Verdict

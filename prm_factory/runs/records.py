@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any
 
+from prm_factory.files import Record
 from prm_factory.judging.critic import Criticism, criticism
 from prm_factory.judging.questions import Question, critique
 from prm_factory.runs.results import TaskResult
@@ -14,8 +14,6 @@ from prm_tasks import Kind, SqlSpec, Task
 from prm_tasks.conversations import said
 from prm_tasks.labelled import first_error_in
 from prm_verifiers import Status
-
-Record = dict[str, Any]
 
 
 def prm_records(result: TaskResult) -> Iterator[Record]:

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 
 from prm_factory.engines.base import Tokens
 from prm_factory.errors import FactoryError, UsageError
+from prm_factory.files import STORE, maker_of
 from prm_factory.judging.options import Judge, Panel
 from prm_factory.judging.replies import Replies
 from prm_factory.runs.schema import connect
@@ -26,8 +27,6 @@ from prm_factory.valuation.prefixes import Prefix
 from prm_factory.valuation.steps import Step
 from prm_tasks import Message, Task, parse_task
 from prm_verifiers import Execution, Findings, Status, Verdict
-
-STORE_NAME = "store.sqlite"
 
 
 class StoredTask(NamedTuple):
@@ -80,18 +79,18 @@ class Grades(NamedTuple):
 @contextmanager
 def open_store(folder: Path, create: bool = False) -> Iterator["Store"]:
     """Hold a run folder alone. The system drops the lock however the process ends."""
-    if not create and not (folder / STORE_NAME).is_file():
-        raise UsageError(f"{folder} is not a run folder: it has no {STORE_NAME}")
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder} is a file, not a folder")
+    if not create and not (folder / STORE).is_file():
+        raise UsageError(f"{folder} is not a run folder: it has no {STORE}")
+    if not create and (maker := maker_of(folder)) != "rollout":
+        raise UsageError(f"{folder} is not a run folder: it is the output of `{maker}`")
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(folder / ".lock", timeout=0), closing(connect(folder / STORE_NAME)) as db:
+        with FileLock(folder / ".lock", timeout=0), closing(connect(folder / STORE)) as db:
             yield Store(db)
     except Timeout:
         raise UsageError(f"another run is using {folder}") from None
     except sqlite3.DatabaseError as error:
-        raise FactoryError(f"cannot use {folder / STORE_NAME}: {error}") from None
+        raise FactoryError(f"cannot use {folder / STORE}: {error}") from None
 
 
 class Store:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from prm_factory.engines.base import Tokens
+from prm_factory.engines.base import Tokens, is_room_enough
 from prm_factory.errors import UnusablePrompt
 from prm_factory.runs.generator import Generator
 from prm_factory.runs.grading import Grader
@@ -17,7 +17,6 @@ from prm_factory.valuation.steps import Step, given_steps, split_steps, step_end
 from prm_tasks import CodeSpec, Kind, Message, Task
 
 _SAMPLING_SHARE = 0.2  # of a task's work, roughly; only the progress bar uses it
-_LEAST_ROOM = 32  # tokens; a prefix with less after it would only give cut-off rollouts
 
 
 class _Draft(NamedTuple):
@@ -111,7 +110,7 @@ async def _roll_out_all(
 
 
 def _fits(prefix: Prefix, settings: Settings, generator: Generator) -> bool:
-    return generator.room_after(prefix) >= min(_LEAST_ROOM, settings.max_tokens)
+    return is_room_enough(generator.room_after(prefix), settings.max_tokens)
 
 
 def _split(task: Task, text: str, finished: bool | None, settings: Settings) -> Solution:

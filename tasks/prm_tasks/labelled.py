@@ -8,12 +8,12 @@ from typing import Any
 from prm_tasks.conversations import said, turns_of
 from prm_tasks.errors import TaskError
 from prm_tasks.fields import Fields, as_list, as_scalar, as_text, as_texts, describe, missing
-from prm_tasks.prm800k import flattened
+from prm_tasks.prm800k import GIVEN_UP, flattened
 from prm_tasks.rows import read_as
+from prm_tasks.task import PROBLEM_FIELDS
 
 NO_ERROR = 0
 
-_PROBLEM_FIELDS = ("problem", "question", "prompt")
 _LABELS = {"correct": True, "incorrect": False, "uncertain": None}
 
 
@@ -49,9 +49,9 @@ def problem_in(record: dict[str, Any]) -> str:
 
 def _parse(row: Any, position: int) -> Labelled:
     fields = Fields(flattened(row))
-    name, problem = fields.take(*_PROBLEM_FIELDS)
+    name, problem = fields.take(*PROBLEM_FIELDS)
     if problem is None:
-        raise missing(_PROBLEM_FIELDS, row)
+        raise missing(PROBLEM_FIELDS, row)
     if fields.has("steps") and "first_error" in fields.names:
         return _own(fields.row)
     if not (steps := as_texts(*fields.take("steps", "completions"))):
@@ -65,7 +65,8 @@ def _parse(row: Any, position: int) -> Labelled:
     else:
         raise missing(("label", "labels"), row)
     doubted = next((number for number, label in enumerate(labels, 1) if not label), NO_ERROR)
-    first_error = None if doubted and labels[doubted - 1] is None else doubted
+    is_unknown = labels[doubted - 1] is None if doubted else fields.get("finish_reason") in GIVEN_UP
+    first_error = None if is_unknown else doubted
     _, given_id = fields.take("id", "task_id")
     text = said(turns_of(name, problem, "user", transcripts=False))
     return Labelled(str(position if given_id is None else given_id), text, steps, labels, first_error)

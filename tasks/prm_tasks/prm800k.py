@@ -4,6 +4,8 @@ from typing import Any
 
 from prm_tasks.errors import TaskError
 
+GIVEN_UP = ("give_up", "bad_problem")  # the labeller did not see the solution to its end
+
 
 def flattened(row: Any) -> Any:
     """A PRM800K row with `problem`, `answer`, `steps` and `labels`. Any other row as it is."""
@@ -18,9 +20,9 @@ def flattened(row: Any) -> Any:
         whole = question.get("pre_generated_steps") or []
         if whole[: len(steps)] == steps:  # the rating stopped at the first error
             steps, labels = steps + whole[len(steps) :], labels + [None] * (len(whole) - len(steps))
-        if False not in labels and label.get("finish_reason") in ("give_up", "bad_problem"):
-            labels = [*labels[:-1], None]
         found = {"problem": question["problem"], "answer": question.get("ground_truth_answer")}
+        if label.get("finish_reason") in GIVEN_UP:
+            found["finish_reason"] = label["finish_reason"]
     except (AttributeError, LookupError, TypeError) as error:
         raise TaskError(f"fields 'question' and 'label' are not in PRM800K's form: {error!r}") from None
     rest = {name: value for name, value in row.items() if name not in ("question", "label")}

@@ -10,17 +10,19 @@ LONGEST_ROW = 1 << 27  # characters, in any format
 
 _DELIMITERS = ",;\t"
 _HEADER_WITHIN = 20  # lines
-_USUAL_COLUMNS = "problem question prompt instruction answer solution response responses steps chosen query".split()
+# Any file that a reader can use has one of these.
+_USUAL_COLUMNS = """problem question prompt text description question_content instruction query messages conversations
+    answer solution response responses steps completions chosen response_a response_1""".split()
 
 
 def table_rows(lines: Iterator[str], columns: Iterable[str]) -> Iterator[tuple[str, dict[str, str]]]:
     csv.field_size_limit(LONGEST_ROW)
     head = list(islice(lines, _HEADER_WITHIN))
-    skipped, delimiter = _find_header(head, {*_USUAL_COLUMNS, *(column.strip().lower() for column in columns)})
-    reader = csv.reader(chain(head[skipped:], lines), delimiter=delimiter, strict=True)
     header: list[str] = []
-    line = skipped + 1
+    line = 1
     try:
+        skipped, delimiter = _find_header(head, {*_USUAL_COLUMNS, *(column.strip().lower() for column in columns)})
+        reader, line = csv.reader(chain(head[skipped:], lines), delimiter=delimiter, strict=True), skipped + 1
         for cells in reader:
             place, line = f"line {line}", skipped + reader.line_num + 1
             if not any(cell.strip() for cell in cells):
@@ -42,9 +44,12 @@ def table_rows(lines: Iterator[str], columns: Iterable[str]) -> Iterator[tuple[s
 
 def _find_header(head: list[str], known: set[str]) -> tuple[int, str]:
     """The first line that names a known column, which passes over titles and Excel's `sep=`; else the first of all."""
-    delimiters = [max(_DELIMITERS, key=line.count) for line in head]
-    for number, (line, delimiter) in enumerate(zip(head, delimiters, strict=True)):
-        names = [name for cell in line.split(delimiter) if (name := cell.strip().strip('"').strip().lower())]
-        if len(names) > 1 and not known.isdisjoint(names):
-            return number, delimiter
-    return 0, delimiters[0] if head else ","
+    found = []
+    for delimiter in _DELIMITERS:
+        reader, line = csv.reader(head, delimiter=delimiter), 0
+        for cells in reader:
+            names = [name for cell in cells if (name := cell.strip().lower())]
+            if len(names) > 1 and not known.isdisjoint(names):
+                found.append((line, -len(names), delimiter))
+            line = reader.line_num
+    return min(found)[::2] if found else (0, max(_DELIMITERS, key="".join(head[:1]).count))

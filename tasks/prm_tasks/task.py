@@ -17,9 +17,9 @@ Message = dict[str, str]
 Spec = CodeSpec | SqlSpec | SchemaSpec | OpenSpec
 
 _ID_FIELDS = ("id", "task_id", "unique_id")
-_PROBLEM_FIELDS = ("problem", "question", "prompt")
+PROBLEM_FIELDS = ("problem", "question", "prompt")
 _OTHER_ID_FIELDS = (*_ID_FIELDS, "problem_id", "question_id", "name")
-_OTHER_PROBLEM_FIELDS = (*_PROBLEM_FIELDS, "text", "description", "question_content", "instruction")
+_OTHER_PROBLEM_FIELDS = (*PROBLEM_FIELDS, "text", "description", "question_content", "instruction")
 _SURE_SIGNS = frozenset(
     "test_list input_output entry_point db_id schema json_schema xsd pydantic_model pydantic".split()
 )
@@ -69,7 +69,7 @@ class Task:
 
     def require(self, part: str) -> None:
         if part == "problem" and not self.problem.strip():
-            raise missing(_PROBLEM_FIELDS, self.row)
+            raise missing(PROBLEM_FIELDS, self.row)
         if part == "response" and not self.brings_solutions:
             raise missing(("response", "responses", "steps"), self.row)
 
@@ -79,7 +79,7 @@ def parse_task(row: Any, position: int = 0) -> Task:
     fields = Fields(flattened(row))
     kind = _kind(fields)
     spec = None if kind is Kind.MATH else _READERS[kind](fields)
-    problem, messages = _prompt(fields, _PROBLEM_FIELDS if kind is Kind.MATH else _OTHER_PROBLEM_FIELDS)
+    problem, messages = _prompt(fields, PROBLEM_FIELDS if kind is Kind.MATH else _OTHER_PROBLEM_FIELDS)
     answer, solution = _reference(fields) if kind is Kind.MATH else ("", "")
     _, task_id = fields.take(*_ID_FIELDS if kind is Kind.MATH else _OTHER_ID_FIELDS)
     return Task(

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from prm_factory.cli import main
+from prm_factory.runs.store import Recovery, open_store
 from support import read_jsonl, tagged, write_jsonl
 
 
@@ -170,3 +171,24 @@ def test_tasks_beyond_the_limit_keep_the_labels_of_their_search(run, server):
     assert run("--budget", "adaptive") == 0
     passing = run.records[9]
     assert run("--limit", 1) == 0 and run.records[9] == passing
+
+
+def test_resuming_with_only_a_skipped_task_left_changes_nothing(run, server):
+    server.policy = policy(0.9, 0.3)
+    run.write([*ROWS[:9], {"problem": "No reference?", "answer": ""}])
+    assert run("--budget", "adaptive") == 0
+    records = run.records
+    with open_store(run.out) as store:
+        store.set_recovery(Recovery(0.5, 8, 64))  # so that another estimate would differ
+    assert run("--budget", "adaptive") == 0
+    assert [record["steps"][0]["rollouts"] for record in run.records] == [r["steps"][0]["rollouts"] for r in records]
+
+
+def test_a_run_killed_after_its_last_task_still_gets_its_recovery_rate(run, server):
+    server.policy = policy(0.9, 0.3)
+    run.write(ROWS[:9])
+    assert run("--k", 8) == 0
+    recovery = run.summary["recovery"]
+    with open_store(run.out) as store:
+        store.set_recovery(Recovery())
+    assert run("--k", 8) == 0 and run.summary["recovery"] == recovery

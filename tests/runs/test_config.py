@@ -3,6 +3,7 @@ import tomllib
 import pytest
 
 from prm_factory.cli import main
+from prm_factory.cli.arguments import parse_arguments
 
 
 def test_a_run_saves_the_flags_that_repeat_it(run, server, tmp_path):
@@ -36,3 +37,15 @@ def test_a_bad_file_is_named(run, tmp_path, capsys, text, message):
     with pytest.raises(SystemExit, match="2"):
         run("--config", file)
     assert message in capsys.readouterr().err
+
+
+def test_the_saved_file_follows_a_regrade_and_keeps_what_the_user_added(run):
+    assert run("--k", 2) == 0
+    (saved := run.out / "settings.toml").write_text("batch-size = 7\n" + saved.read_text())
+    assert main(["regrade", str(run.out), "--rule", "any"]) == 0
+    assert tomllib.loads(saved.read_text()).items() >= {"rule": "any", "batch_size": 7, "tasks": str(run.tasks)}.items()
+
+
+def test_a_typed_flag_wins_under_another_of_its_names(tmp_path):
+    (file := tmp_path / "c.toml").write_text('judge = ["filed"]')
+    assert parse_arguments(["judge", "pairs.jsonl", "--config", str(file), "--model", "typed"]).judges == ["typed"]

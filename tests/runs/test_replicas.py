@@ -139,3 +139,5 @@ def test_replicas_fit_the_cluster():
     ]
     with pytest.raises(UsageError, match="GPUs for 11 replicas, not 12"):
         placement(gpus, 12, [EngineOptions()])
+    with pytest.raises(UsageError, match="2 --engine URLs"):
+        placement(cpus, 1, [EngineOptions("http://127.0.0.1:1"), EngineOptions("http://127.0.0.1:2")])

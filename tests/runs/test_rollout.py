@@ -3,6 +3,7 @@
 import pytest
 
 from prm_factory.cli import main
+from support import MODEL, write_jsonl
 
 SLIPS = ["This is sound.", "I slip here.", "This is sound.", "The answer is 7."]
 
@@ -115,3 +116,20 @@ def test_a_real_model_end_to_end(run):
     assert len(run.records) == 3 and valued and all(step["rollouts"] == 8 for step in valued)
     assert sum(counts["successes"] for counts in [*valued, run.records[0]["pass_rate"]]) > 0
     assert run.summary["tokens_sampled"] > run.summary["rollouts"] > 8
+
+
+@pytest.mark.parametrize("name", ["settings.toml", "pairs.jsonl", "summary.json"])
+def test_a_users_own_file_is_not_replaced(run, capsys, name):
+    run.out.mkdir()
+    (run.out / name).write_text("mine")
+    assert run("--k", 0) == 2 and name in capsys.readouterr().err
+    assert [file.read_text() for file in run.out.iterdir()] == ["mine"]
+
+
+def test_a_judges_folder_is_not_taken_for_a_run(run, server, tmp_path):
+    write_jsonl(pairs := tmp_path / "pairs.jsonl", [{"prompt": "Q?", "chosen": "Yes.", "rejected": "No."}])
+    judge = f"{MODEL},api=completions,engine={server.url}"
+    assert main(["judge", str(pairs), "--judge", judge, "--out", str(run.out)]) == 0
+    summary = run.summary
+    assert run("--k", 0) == main(["regrade", str(run.out)]) == 2
+    assert run.summary == summary

@@ -33,7 +33,7 @@ def rated(text, rating, chosen=0, **more):
             [True, False, None],
             2,
         ),
-        (prm800k([rated("a", 1), rated("b", 1)], "give_up"), [True, None], None),
+        (prm800k([rated("a", 1), rated("b", 1)], "give_up"), [True, True], None),
     ],
 )
 def test_formats(tmp_path, row, labels, first_error):

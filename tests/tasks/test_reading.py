@@ -139,3 +139,9 @@ def test_public_sets_load_as_published(name, count):
 
 def test_the_starter_tasks_can_be_verified():
     assert [unverifiable(task) for task in read_tasks(STARTER_TASKS)] == [None] * 5
+
+
+def test_a_quoted_cell_is_never_the_header(tmp_path):
+    text = "Parse lines such as\nquestion, answer\nproblem; solution"
+    (file := tmp_path / "a.csv").write_text(f'Title\ntext,test_list\n"{text}","[""assert f()""]"\n')
+    assert [task.problem for task in read_tasks(file)] == [text]

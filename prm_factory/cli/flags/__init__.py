@@ -51,6 +51,8 @@ class _Engines(Action):
 
     def __call__(self, parser: ArgumentParser, args: Namespace, engine: Any, flag: str | None = None) -> None:
         args.engine, args.urls = engine, [*args.urls, engine] if EngineOptions(engine).is_url else []
+        if len(args.urls) > 1 and not hasattr(args, "replicas"):
+            parser.error("only `rollout` takes several --engine URLs; a judge can have its own with engine=")
 
 
 def add_engine(parser: ArgumentParser) -> None:
