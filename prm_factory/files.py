@@ -49,11 +49,12 @@ def file_in(source: str, name: str) -> str:
     return str(path) if (path := Path(source, name)).is_file() else source
 
 
-def claim(folder: Path, command: str, names: tuple[str, ...], source: str | None = None) -> None:
+def claim(folder: Path, command: str, names: tuple[str, ...], *sources: str) -> None:
     """Refuse a folder in which these files would replace the input, or anything but the command's own output."""
     paths = [folder / name for name in (*names, SUMMARY)]
-    if source and Path(source).exists() and any(path.exists() and path.samefile(source) for path in paths):
-        raise UsageError(f"{source} is the input, and would be replaced; use another --out")
+    for source in sources:
+        if Path(source).exists() and any(path.exists() and path.samefile(source) for path in paths):
+            raise UsageError(f"{source} is the input, and would be replaced; use another --out")
     if maker_of(folder) != command:
         refuse_to_replace(folder, command, (*names, SUMMARY))
 

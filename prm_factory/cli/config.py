@@ -3,9 +3,10 @@
 import tomllib
 from argparse import ArgumentParser, BooleanOptionalAction, _AppendAction
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from prm_factory.errors import UsageError
 
 
 def with_config(parser: ArgumentParser, words: Sequence[str]) -> list[str]:
@@ -33,8 +34,11 @@ def save_config(folder: Path, flags: Mapping[str, Any]) -> None:
 
     from prm_factory.files import SETTINGS, replacing
 
-    with suppress(OSError, ValueError):
-        flags = {name.replace("-", "_"): value for name, value in _read(folder / SETTINGS).items()} | dict(flags)
+    try:
+        saved = _read(folder / SETTINGS) if (folder / SETTINGS).exists() else {}
+    except ValueError as error:
+        raise UsageError(f"cannot read {folder / SETTINGS}: {error}") from None
+    flags = {name.replace("-", "_"): value for name, value in saved.items()} | dict(flags)
     with replacing(folder / SETTINGS) as file:
         file.write(tomli_w.dumps({name: value for name, value in flags.items() if value is not None and value != []}))
 
@@ -44,8 +48,12 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _words(parser: ArgumentParser, file: str, flag: str, value: Any) -> Iterator[str]:
-    if not (action := parser._option_string_actions.get(flag)) or isinstance(value, dict):
+    if not (action := parser._option_string_actions.get(flag)):
         parser.error(f"{file}: {flag[2:]!r} is not one of this command's flags")
+    if isinstance(value, dict):
+        value = [f"{name}={part}" for name, part in value.items()]
+    if isinstance(value, list) and not (action.nargs or isinstance(action, _AppendAction) or flag == "--engine"):
+        parser.error(f"{file}: {flag[2:]!r} takes one value")
     if isinstance(value, bool) and action.nargs in (0, "?"):
         yield from [flag] if value else [f"--no-{flag[2:]}"] * isinstance(action, BooleanOptionalAction)
     elif isinstance(value, list) and action.nargs and not isinstance(action, _AppendAction):

@@ -17,7 +17,7 @@ from prm_tasks.preferences import read_preferences
 def run(args: Namespace) -> None:
     options, source = config_from(args, CurateOptions()), file_in(args.source, PAIRS)
     folder = args.out or default_folder("curated", args.source)
-    claim(folder, "curate", (*FILES, REPORT), source)
+    claim(folder, "curate", (*FILES, REPORT), source, *(options.against or ()))
     rows = islice(read_preferences(source, **reading(args)), args.limit)
     first = next(rows)  # a source that cannot be read leaves no folder behind
     summary = curate(chain([first], rows), options, folder)

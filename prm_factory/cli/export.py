@@ -8,7 +8,6 @@ from prm_factory.cli.console import warn
 from prm_factory.cli.flags import config_from
 from prm_factory.exports.export import export
 from prm_factory.exports.options import ExportOptions
-from prm_factory.preferences.options import Pairing
 from prm_factory.runs.store import open_store
 
 
@@ -18,7 +17,7 @@ def run(args: Namespace) -> None:
         stores = [
             stack.enter_context(open_store(folder)) for folder in dict.fromkeys(f.resolve() for f in args.folders)
         ]
-        counts = export(stores, out, config_from(args, ExportOptions()), config_from(args, Pairing()))
+        counts = export(stores, out, config_from(args, ExportOptions()), config_from(args, stores[0].pairing))
     for name, count in counts.items():
         print(f"Wrote {count:,} rows to {out / name}", file=sys.stderr)
     if not any(counts.values()):

@@ -9,7 +9,6 @@ from prm_factory.cli.config import save_config
 from prm_factory.cli.console import warn
 from prm_factory.cli.display import show_outputs
 from prm_factory.cli.flags import config_from
-from prm_factory.preferences.options import Pairing
 from prm_factory.report.folders import write_report
 from prm_factory.runs.grading import regrade
 from prm_factory.runs.outputs import write_outputs
@@ -19,8 +18,9 @@ from prm_factory.runs.store import open_store
 def run(args: Namespace) -> None:
     with open_store(args.folder) as store:
         store.set_settings(settings := config_from(args, store.settings))
+        store.set_pairing(pairing := config_from(args, store.pairing))
+        save_config(args.folder, asdict(settings) | asdict(pairing))
         with verifier_for(settings, args) as verifier:
             asyncio.run(regrade(store, verifier, lambda task, why: warn(f"task {task.id} keeps its verdicts: {why}")))
-        save_config(args.folder, asdict(settings) | asdict(pairing := config_from(args, Pairing())))
         outputs = write_outputs(store, args.folder, pairing)
         show_outputs(outputs, args.folder, write_report(args.folder))

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from dataclasses import asdict
 from itertools import chain, islice
+from pathlib import Path
 
 from prm_factory.cli.config import save_config
 from prm_factory.cli.console import warn
@@ -16,7 +17,6 @@ from prm_factory.errors import UsageError
 from prm_factory.files import RUN_FILES, claim
 from prm_factory.judging.asking import ask_panel
 from prm_factory.judging.options import JUDGE_JOBS, JudgeOptions, Panel, parse_seats
-from prm_factory.preferences.options import Pairing
 from prm_factory.report.folders import write_report
 from prm_factory.runs.contests import questions_in
 from prm_factory.runs.job import Job
@@ -29,6 +29,8 @@ from prm_tasks import STARTER_TASKS, Kind, read_tasks
 
 def run(args: Namespace) -> None:
     source = {name: getattr(args, name) for name in ("tasks", "subset", "split", "limit", "field")}
+    if args.tasks and Path(args.tasks).exists():
+        source["tasks"] = str(Path(args.tasks).absolute())
     if args.tasks is None:
         args.tasks = STARTER_TASKS
         args.model = args.model or STARTER_MODEL
@@ -55,7 +57,8 @@ def run(args: Namespace) -> None:
         if settings.temperature == 0 and settings.k > 1:
             warn("at --temperature 0 a step's rollouts are all alike, so its value can only be 0 or 1")
         task_count = store.begin(settings, chain([first], tasks))
-        save_config(folder, source | asdict(settings) | asdict(pairing := config_from(args, Pairing())))
+        store.set_pairing(pairing := config_from(args, store.pairing))
+        save_config(folder, source | asdict(settings) | asdict(pairing))
         if seats:
             store.set_panel(panel)
         with resumable(folder):

@@ -56,6 +56,8 @@ def export(stores: Sequence[Store], out: Path, options: ExportOptions, pairing: 
     """Each file's number of rows. An earlier export stays until this one is whole."""
     if options.pass_rate and options.pass_rate[0] > options.pass_rate[1]:
         raise UsageError("--pass-rate takes the lower end first")
+    if options.pass_rate and options.format not in ("verl", "grpo", "groups"):
+        raise UsageError("--pass-rate is for the verl, grpo and groups formats")
     if options.consensus and TABLES[options.format].get("") not in steps.FORMATS:
         raise UsageError(f"--consensus is about step labels, and the {options.format} format has none")
     if options.consensus and not all("steps" in store.panel.jobs for store in stores):
@@ -101,8 +103,11 @@ def _digest(folder: Path) -> str:
 
 
 def _claim(out: Path) -> None:
-    if not ((out / CARD).is_file() and TITLE.encode() in (out / CARD).read_bytes()):
-        refuse_to_replace(out, "export", sorted(_OWN_FILES))
+    card = (out / CARD).read_text("utf-8", "replace") if (out / CARD).is_file() else ""
+    earlier = {CARD, *(name for name in _OWN_FILES if f"| {name} |" in card)} if TITLE in card else set()
+    refuse_to_replace(
+        out, "export", sorted(_OWN_FILES - earlier - ({_INFO} if f"{TITLE}: llamafactory" in card else set()))
+    )
     out.mkdir(parents=True, exist_ok=True)
 
 

@@ -13,7 +13,7 @@ from prm_factory.preferences.step_pairs import better_continuation
 from prm_factory.runs.contests import Judged, judged
 from prm_factory.runs.records import prm_records
 from prm_factory.runs.results import TaskResult
-from prm_tasks import Kind, Message
+from prm_tasks import Kind, Message, SqlSpec
 from prm_verifiers import Status, Verdict
 
 
@@ -34,6 +34,8 @@ def reply(text: str) -> list[Message]:
 def annotator_of(results: Sequence[TaskResult]) -> str:
     if results[0].task.kind is Kind.OPEN:
         return annotator_for(results[0].store.panel.judges)
+    if isinstance(spec := results[0].task.spec, SqlSpec) and not spec.gold:
+        return "sql syntax verifier"
     written = any(result.written_tests for result in results)
     return "model-written tests" if written else f"{results[0].task.kind} verifier"
 

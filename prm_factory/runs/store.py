@@ -20,6 +20,7 @@ from prm_factory.errors import FactoryError, UsageError
 from prm_factory.files import STORE, maker_of
 from prm_factory.judging.options import Judge, Panel
 from prm_factory.judging.replies import Replies
+from prm_factory.preferences.options import Pairing
 from prm_factory.runs.schema import connect
 from prm_factory.runs.settings import Settings
 from prm_factory.valuation.change_point import USUAL_RECOVERY
@@ -102,6 +103,10 @@ class Store:
     def settings(self) -> Settings:
         return Settings(**self._meta("settings", {}))
 
+    @property
+    def pairing(self) -> Pairing:
+        return Pairing(**self._meta("pairing", {}))
+
     @cached_property
     def panel(self) -> Panel:
         stored = self._meta("panel", {"judges": [], "jobs": []})
@@ -143,6 +148,10 @@ class Store:
     def set_settings(self, settings: Settings) -> None:
         with self._db:
             self._set_meta("settings", asdict(settings))
+
+    def set_pairing(self, pairing: Pairing) -> None:
+        with self._db:
+            self._set_meta("pairing", asdict(pairing))
 
     def set_panel(self, panel: Panel) -> None:
         with self._db:

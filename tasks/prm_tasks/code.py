@@ -1,8 +1,8 @@
 """The tests of a code task, under the field names of the public data sets."""
 
+import ast
 import json
 import re
-from ast import literal_eval
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -15,6 +15,7 @@ _SCRIPT_FIELDS = ("test_list", "test_cases", "tests", "test")
 _CASE_FIELDS = ("input_output", "public_tests", "private_tests", "generated_tests")
 _MOST_REFERENCES = 6
 _LONGEST_INT = 4000  # digits; Python refuses to convert much more
+_ASSERT = re.compile(r"assert \(?\w+\(")
 _AMOUNT = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([a-z]*)", re.IGNORECASE)
 
 
@@ -60,6 +61,8 @@ def has_tests(fields: Fields) -> bool:
     """Beyond doubt, whatever else the row has."""
     if any(fields.is_filled(name) for name in ("test_list", "input_output")):
         return True
+    if any(_ASSERT.search(str(fields.get(name))) for name in _SCRIPT_FIELDS):
+        return True
     return fields.is_filled("entry_point") and any(fields.is_filled(name) for name in _SCRIPT_FIELDS)
 
 
@@ -97,6 +100,9 @@ def _read(fields: Fields) -> CodeSpec:
             cases += (_case(f"{name}[{index}]", item) for index, item in enumerate(value))
         elif value is not None:
             tests += as_texts(name, value if isinstance(value, list) else [value])
+    # Beside tests in Python, `input_output` only repeats them.
+    if any(map(str.strip, tests)) and cases and not fields.is_filled("input_output"):
+        raise TaskError("the task has tests both in Python and as data; give them all in one form")
     stub, prompt = text("starter_code"), fields.get("prompt")
     if isinstance(prompt, list) and prompt and isinstance(prompt[-1], dict):
         prompt = prompt[-1].get("content")
@@ -106,7 +112,7 @@ def _read(fields: Fields) -> CodeSpec:
     if not (entry_point or tests or cases):  # the model can write tests, if it knows what to call
         entry_point = [*re.findall(r"(?m)^def (\w+)", stub or reference or str(prompt)), ""][-2:][0]
     return CodeSpec(
-        tests=tuple(test for test in tests if test.strip()),
+        tests=tuple(_asserted(test) for test in tests if test.strip()),
         setup="\n".join(
             [*as_texts("test_imports", _decoded(*fields.take("test_imports"))), text("test_setup_code")]
         ).strip("\n"),
@@ -118,6 +124,15 @@ def _read(fields: Fields) -> CodeSpec:
         references=(stub + body,) if body else (reference,) if reference else _solutions(*fields.take("solutions")),
         limits=_limits(fields),
     )
+
+
+def _asserted(test: str) -> str:
+    """A bare `f(1) == 2` is meant to hold."""
+    if "assert" not in test:
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            if isinstance(ast.parse(test.strip(), mode="eval").body, ast.Compare | ast.BoolOp | ast.UnaryOp):
+                return f"assert {test.strip()}"
+    return test
 
 
 def _solutions(name: str, value: Any) -> tuple[str, ...]:
@@ -163,7 +178,7 @@ def _decoded(name: str, value: Any) -> Any:
             with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
                 # An array has no commas, and its texts would be joined into one.
                 if not re.search(r"""['"]\n ['"]|['"] ['"]assert""", value):
-                    return literal_eval(value)
+                    return ast.literal_eval(value)
         raise TaskError(f"field {name!r} is not valid JSON: {error}") from None
 
 

@@ -7,6 +7,10 @@ from typing import Any
 
 from prm_tasks.errors import TaskError
 
+ID_FIELDS = ("id", "task_id", "unique_id")
+PROBLEM_FIELDS = ("problem", "question", "prompt")
+ANSWER_FIELDS = ("answer", "final_answer", "ground_truth")
+
 
 class Fields:
     """Finds fields whatever their letter case, and remembers which were used."""
@@ -19,12 +23,12 @@ class Fields:
         self.names = {name.strip().lower(): name for name in row}
 
     def get(self, name: str) -> Any:
-        return self.row[self.names[name]] if name in self.names else None
+        """NaN is how data frames write an empty cell."""
+        value = self.row[self.names[name]] if name in self.names else None
+        return None if isinstance(value, float) and value != value else value
 
     def has(self, name: str) -> bool:
-        """Whether the field has a value. NaN is how data frames write an empty cell."""
-        value = self.get(name)
-        return value is not None and value != "" and bool(value == value)
+        return self.get(name) not in (None, "")
 
     def is_filled(self, name: str) -> bool:
         """Whether it holds more than a blank or an empty list."""

@@ -7,10 +7,9 @@ from typing import Any
 
 from prm_tasks.conversations import said, turns_of
 from prm_tasks.errors import TaskError
-from prm_tasks.fields import Fields, as_list, as_scalar, as_text, as_texts, describe, missing
+from prm_tasks.fields import PROBLEM_FIELDS, Fields, as_list, as_scalar, as_text, as_texts, describe, missing
 from prm_tasks.prm800k import GIVEN_UP, flattened
 from prm_tasks.rows import read_as
-from prm_tasks.task import PROBLEM_FIELDS
 
 NO_ERROR = 0
 

@@ -21,7 +21,9 @@ _LIST_FIELDS = ("responses", "completions", "answers", "generations", "candidate
 _TEXT_FIELDS = ("response", "text", "answer", "content", "completion", "generation")
 _SCORE_FIELDS = ("score", "rating", "reward", "fine-grained_score")
 _LABELS = ("annotator", "aspect", "source")
-_SIDES = (("response_a", "response_b"), ("response_1", "response_2"), ("response1", "response2"))
+_SIDES = [
+    (f"response{gap}{first}", f"response{gap}{second}") for gap in ("_", " ", "") for first, second in ("ab", "12")
+]
 _CHOSEN_SCORE = re.compile(r"(?:.*_)?chosen.(?:.+_)?(?:score|rating|reward)s?|(?:.*_)?(?:score|rating|reward)s?.chosen")
 _MARGIN = re.compile(r"(?:.+_)?margin(?:_.+)?")
 _VERIFIER = re.compile(r"(?:(?<![a-z])verifier|(?:^|unit.?|written )tests)$", re.I)
@@ -32,7 +34,7 @@ _NO_NUMBER = ("", "n/a", "na", "none", "null", "nan")
 _VOTES = {
     **dict.fromkeys(["chosen", "a", "response_a", "model_a", "true"], 1),
     **dict.fromkeys(["rejected", "b", "response_b", "model_b", "false"], -1),
-    **dict.fromkeys(["tie", "tie (bothbad)", "equal"], 0),
+    **dict.fromkeys(["tie", "tie (bothbad)", "tie_(bothbad)", "equal"], 0),
 }
 
 
@@ -159,8 +161,12 @@ def _two_sides(fields: Fields) -> list[Response]:
     names = next((names for names in _SIDES if all(fields.get(name) is not None for name in names)), ())
     responses = [Response(turns_of(name, fields.remove(name), "assistant", False)) for name in names]
     if responses and (winner := fields.take("winner")[1]) is not None:
-        own = {word: vote for name, vote in zip(names, (1, -1), strict=True) for word in (name, name[-1])}
-        if (vote := (_VOTES | own).get(str(winner).strip().lower().replace("response ", "response_"))) is None:
+        own = {
+            word: vote
+            for name, vote in zip(names, (1, -1), strict=True)
+            for word in (f"response_{name[-1]}", name, name[-1])
+        }
+        if (vote := (_VOTES | own).get(str(winner).strip().lower().removesuffix(".0").replace(" ", "_", 1))) is None:
             raise TaskError(f"field 'winner' must be {', '.join(names)} or tie, not {describe(winner)}")
         responses[0].rank, responses[1].rank = 1 + (vote < 0), 1 + (vote > 0)
     return responses
@@ -184,7 +190,7 @@ def _list(fields: Fields) -> list[Response]:
 
 def _response(name: str, item: Any) -> Response:
     if not isinstance(item, dict) or "role" in item:
-        return Response(turns_of(name, "" if item is None else item, "assistant", False))
+        return Response(turns_of(name, "" if item is None or item != item else item, "assistant", False))
     fields = Fields(item)
     if fields.names.keys().isdisjoint(_TEXT_FIELDS):
         raise TaskError(f"{name}: {missing(_TEXT_FIELDS, item)}")

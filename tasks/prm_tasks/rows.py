@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 from prm_tasks.errors import TaskError
-from prm_tasks.fields import Fields, missing
+from prm_tasks.fields import ANSWER_FIELDS, ID_FIELDS, PROBLEM_FIELDS, Fields, missing
 from prm_tasks.tables import LONGEST_ROW, table_rows
 
 Rows = Iterator[tuple[str, Any]]
@@ -21,6 +21,8 @@ _CHUNK = 1 << 16
 _TABLES = (".csv", ".tsv")
 _OPENS_A_DOCUMENT = re.compile(r"\s*(?:\[\s*(?:\{|$)|\{\s*$)")  # an array of rows, or an indented row
 _DEPTH_CHANGES = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+# Names for one thing, of which the first is read. A mapped column must not lose to another.
+_RANKED = (ID_FIELDS, PROBLEM_FIELDS, (*ANSWER_FIELDS, "solution", "reference"), ("steps", "responses", "response"))
 _DEEPEST = 100
 _TOO_DEEP = f"the row is nested more than {_DEEPEST} deep"
 _TOO_LONG = f"the row has more than {LONGEST_ROW:,} characters"
@@ -68,9 +70,13 @@ def _renamed(row: Any, fields: Mapping[str, str], must: bool) -> dict[str, Any]:
         if column.strip().lower() in found.names:
             renamed[name.strip().lower()] = found.get(column.strip().lower())
         elif must:
-            raise missing((column,), row)
+            raise TaskError(f"--field {name}={column}: {missing((column,), row)}")
     taken = {*renamed, *(column.strip().lower() for column in fields.values())}
-    return {name: value for name, value in row.items() if name.strip().lower() not in taken} | renamed
+    rivals = {rival for names in _RANKED for name in renamed if name in names for rival in names[: names.index(name)]}
+    rest = ((name, name.strip().lower(), value) for name, value in row.items())
+    return {
+        f"original_{key}" if key in rivals else name: value for name, key, value in rest if key not in taken
+    } | renamed
 
 
 def read_rows(
@@ -82,6 +88,8 @@ def read_rows(
     suffix = Path(name.removesuffix(".gz")).suffix
     is_file = path.exists() and not path.is_dir()
     try:
+        if suffix in (".xlsx", ".xls", ".ods"):
+            raise TaskError("workbooks are not read; save the sheet as CSV, in UTF-8")
         if suffix == ".parquet" and not path.is_dir():
             yield from _parquet(path)
         elif is_file or suffix in (".jsonl", ".ndjson", ".json", *_TABLES):

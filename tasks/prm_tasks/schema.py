@@ -4,9 +4,10 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from prm_tasks.fields import Fields, plain_value
+from prm_tasks.fields import Fields, plain_value, structured
 
 _PYDANTIC_FIELDS = ("pydantic_model", "pydantic")
+_WRAPPING = {"name", "description", "strict"}  # as in an OpenAI request
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,8 @@ def read_schema(fields: Fields) -> SchemaSpec:
     if model := fields.text(*_PYDANTIC_FIELDS):
         return SchemaSpec(pydantic_model=model.strip())
     name, value = fields.take("json_schema", "xsd", "schema")
+    if isinstance(wrapper := structured(value), dict) and wrapper.keys() - _WRAPPING == {"schema"}:
+        value = wrapper["schema"]
     text = _as_text(value).strip()
     return SchemaSpec(xsd=text) if text.startswith("<") or name.lower() == "xsd" else SchemaSpec(json_schema=text)
 
@@ -43,7 +46,8 @@ def _as_text(value: Any) -> str:
 def _without_padding(value: Any) -> Any:
     """Parquet gives every row's object the keys of all rows, with null for those that it lacks."""
     if isinstance(value, dict):
-        is_whole = list(value.values()).count(None) == 1 and value.get("type") in (None, "null")
+        nulls = {key for key, part in value.items() if part is None}
+        is_whole = nulls <= {"const", "default"} and value.get("type") in (None, "null")
         kept = ((key, part) for key, part in value.items() if part is not None or (key == "const" and is_whole))
         return {key: part if key in ("const", "enum") else _without_padding(part) for key, part in kept}
     return [_without_padding(item) for item in value] if isinstance(value, list) else value

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from prm_tasks.fields import Fields
 
 _GOLD_FIELDS = ("query", "sql", "gold_sql")
+_GOLD_IF_A_QUERY = ("gold", "gold_query", "answer", "ground_truth", "reference", "solution", "target")
 _QUERY = re.compile(r"\s*\(*\s*(?:select|with)\b", re.IGNORECASE)
 _TABLE = re.compile(r"\bcreate\s+(?:\w+\s+)?table\b", re.IGNORECASE)
 
@@ -20,11 +21,11 @@ class SqlSpec:
 
 
 def is_sql(fields: Fields) -> bool:
-    return _has_database(fields) and _has_gold(fields)
+    return _has_database(fields) and bool(_queries(fields, *_GOLD_FIELDS, *_GOLD_IF_A_QUERY))
 
 
 def looks_like_sql(fields: Fields) -> bool:
-    return _has_database(fields) or _has_gold(fields)
+    return _has_database(fields) or bool(_queries(fields, *_GOLD_FIELDS))
 
 
 def _has_database(fields: Fields) -> bool:
@@ -33,13 +34,15 @@ def _has_database(fields: Fields) -> bool:
     )
 
 
-def _has_gold(fields: Fields) -> bool:
-    return any(isinstance(gold := fields.get(name), str) and _QUERY.match(gold) for name in _GOLD_FIELDS)
+def _queries(fields: Fields, *names: str) -> list[str]:
+    """Those of the fields that hold one."""
+    return [name for name in names if isinstance(text := fields.get(name), str) and _QUERY.match(text)]
 
 
 def read_sql(fields: Fields) -> SqlSpec:
     # Spider's `sql` is a parse tree, beside the text in `query`.
-    gold = fields.text(*(name for name in _GOLD_FIELDS if not isinstance(fields.get(name), dict)))
+    names = [name for name in _GOLD_FIELDS if not isinstance(fields.get(name), dict)]
+    gold = fields.text(*names, *_queries(fields, *_GOLD_IF_A_QUERY))
     _, db_id = fields.take("db_id")
     dialect = fields.text("dialect").strip().lower().replace("postgresql", "postgres") or "sqlite"
     return SqlSpec(gold.strip(), str(db_id or "").strip(), fields.text("schema"), dialect, fields.text("evidence"))

@@ -1,10 +1,13 @@
 """Rows of a CSV or TSV file, as spreadsheets save them."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from typing import Any
 
 from prm_tasks.errors import TaskError
+from prm_tasks.fields import ANSWER_FIELDS, structured
 
 LONGEST_ROW = 1 << 27  # characters, in any format
 
@@ -13,9 +16,15 @@ _HEADER_WITHIN = 20  # lines
 # Any file that a reader can use has one of these.
 _USUAL_COLUMNS = """problem question prompt text description question_content instruction query messages conversations
     answer solution response responses steps completions chosen response_a response_1""".split()
+_JSON_STARTS = {
+    "prompt": re.compile(r'\s*\[\s*\{\s*"(?:role|content)"'),
+    "reward_model": re.compile(r"\s*\{"),
+    **dict.fromkeys(ANSWER_FIELDS, re.compile(r'\s*\[\s*"')),
+}
+_DECIMAL_COMMA = re.compile(r"\s*-?\d+,(?:\d\d?|\d{4,})\s*")
 
 
-def table_rows(lines: Iterator[str], columns: Iterable[str]) -> Iterator[tuple[str, dict[str, str]]]:
+def table_rows(lines: Iterator[str], columns: Iterable[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     csv.field_size_limit(LONGEST_ROW)
     head = list(islice(lines, _HEADER_WITHIN))
     header: list[str] = []
@@ -29,7 +38,7 @@ def table_rows(lines: Iterator[str], columns: Iterable[str]) -> Iterator[tuple[s
                 continue
             if not header:
                 header = [cell.strip() for cell in cells]
-                if repeated := [name for name in header if name and header.count(name) > 1]:
+                if repeated := [name for name in header if name and [*map(str.lower, header)].count(name.lower()) > 1]:
                     raise TaskError(f"{place}: two columns are named {repeated[0]!r}")
             elif any(cells[len(header) :]):
                 raise TaskError(
@@ -37,9 +46,18 @@ def table_rows(lines: Iterator[str], columns: Iterable[str]) -> Iterator[tuple[s
                     "the names must come first, and a cell that holds the delimiter needs quotes"
                 )
             else:
-                yield place, {name: cell for name, cell in zip(header, cells, strict=False) if name}
+                yield place, {n: _value(n, cell, delimiter, place) for n, cell in zip(header, cells, strict=False) if n}
     except csv.Error as error:
         raise TaskError(f"line {line}: not valid CSV: {error}") from None
+
+
+def _value(column: str, cell: str, delimiter: str, place: str) -> Any:
+    """Most fields decode their own JSON. These may also be text that begins with a bracket, as `[1, 2]` does."""
+    if (start := _JSON_STARTS.get(column.lower())) and start.match(cell):
+        return structured(cell)
+    if delimiter == ";" and column.lower() in ANSWER_FIELDS and _DECIMAL_COMMA.fullmatch(cell):
+        raise TaskError(f"{place}: {column} {cell!r} may have a decimal comma; write a decimal as 2.5, a list as 2, 5")
+    return cell
 
 
 def _find_header(head: list[str], known: set[str]) -> tuple[int, str]:

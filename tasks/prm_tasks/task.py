@@ -7,7 +7,17 @@ from typing import Any
 
 from prm_tasks.code import CodeSpec, has_test_columns, has_tests, looks_like_code, read_code
 from prm_tasks.errors import TaskError
-from prm_tasks.fields import Fields, as_scalar, as_text, as_texts, missing
+from prm_tasks.fields import (
+    ANSWER_FIELDS,
+    ID_FIELDS,
+    PROBLEM_FIELDS,
+    Fields,
+    as_scalar,
+    as_text,
+    as_texts,
+    missing,
+    structured,
+)
 from prm_tasks.open import OpenSpec, read_open
 from prm_tasks.prm800k import flattened
 from prm_tasks.schema import SchemaSpec, looks_like_schema, names_a_schema, read_schema
@@ -16,14 +26,15 @@ from prm_tasks.sql import SqlSpec, is_sql, looks_like_sql, read_sql
 Message = dict[str, str]
 Spec = CodeSpec | SqlSpec | SchemaSpec | OpenSpec
 
-_ID_FIELDS = ("id", "task_id", "unique_id")
-PROBLEM_FIELDS = ("problem", "question", "prompt")
-_OTHER_ID_FIELDS = (*_ID_FIELDS, "problem_id", "question_id", "name")
+_OTHER_ID_FIELDS = (*ID_FIELDS, "problem_id", "question_id", "name")
 _OTHER_PROBLEM_FIELDS = (*PROBLEM_FIELDS, "text", "description", "question_content", "instruction")
 _SURE_SIGNS = frozenset(
-    "test_list input_output entry_point db_id schema json_schema xsd pydantic_model pydantic".split()
+    """test_list test_cases tests test input_output entry_point db_id schema json_schema xsd pydantic_model
+    pydantic""".split()
 )
-_ANSWER_FIELDS = ("answer", "final_answer", "ground_truth")
+_FINISHED = dict.fromkeys(["stop", "eos", "eos_token", "end_turn", "stop_sequence"], True) | dict.fromkeys(
+    ["length", "max_tokens", "max_output_tokens"], False
+)
 
 
 class Kind(StrEnum):
@@ -81,7 +92,7 @@ def parse_task(row: Any, position: int = 0) -> Task:
     spec = None if kind is Kind.MATH else _READERS[kind](fields)
     problem, messages = _prompt(fields, PROBLEM_FIELDS if kind is Kind.MATH else _OTHER_PROBLEM_FIELDS)
     answer, solution = _reference(fields) if kind is Kind.MATH else ("", "")
-    _, task_id = fields.take(*_ID_FIELDS if kind is Kind.MATH else _OTHER_ID_FIELDS)
+    _, task_id = fields.take(*ID_FIELDS if kind is Kind.MATH else _OTHER_ID_FIELDS)
     return Task(
         id=str(position) if task_id is None else as_text("id", str(task_id)),
         kind=kind,
@@ -92,10 +103,19 @@ def parse_task(row: Any, position: int = 0) -> Task:
         spec=spec,
         responses=as_texts(*fields.take("responses")) or _response(fields) or _named_solutions(fields),
         steps=as_texts(*fields.take("steps")),
-        finished={"stop": True, "length": False}.get(str(fields.take("finish_reason")[1])),
+        finished=_finished(*fields.take("finish_reason")),
         metadata=fields.unused,
         row=row,
     )
+
+
+def _finished(name: str, reason: Any) -> bool | None:
+    if reason is None:
+        return None
+    listed = reasons if isinstance(reasons := structured(reason), list) else [reason]
+    if len(found := {_FINISHED.get(str(part).strip().lower()) for part in listed}) > 1:
+        raise TaskError(f"field {name!r} differs among the responses; give each its own row")
+    return found.pop() if found else None
 
 
 def _kind(fields: Fields) -> Kind:
@@ -118,7 +138,7 @@ def _inferred_kind(fields: Fields) -> Kind:
         return Kind.SQL
     if names_a_schema(fields):
         return Kind.SCHEMA
-    if any(fields.has(name) for name in _ANSWER_FIELDS):
+    if any(fields.has(name) for name in ANSWER_FIELDS):
         return Kind.MATH
     if looks_like_code(fields):
         return Kind.CODE
@@ -149,9 +169,9 @@ def _messages(name: str, turns: list[Any]) -> list[Message]:
 
 def _reference(fields: Fields) -> tuple[str, str]:
     """An empty reference is no fault of the file: it only makes this one task uncheckable."""
-    if fields.names.keys().isdisjoint((*_ANSWER_FIELDS, "solution", "reward_model", "steps")):  # ProcessBench has none
-        raise missing((*_ANSWER_FIELDS, "solution", "reward_model"), fields.row)
-    name, answer = fields.take(*_ANSWER_FIELDS)
+    if fields.names.keys().isdisjoint((*ANSWER_FIELDS, "solution", "reward_model", "steps")):  # ProcessBench has none
+        raise missing((*ANSWER_FIELDS, "solution", "reward_model"), fields.row)
+    name, answer = fields.take(*ANSWER_FIELDS)
     if answer is None and isinstance(reward_model := fields.get("reward_model"), dict):
         name, answer = "reward_model.ground_truth", reward_model.get("ground_truth")
     if answer is not None:

@@ -107,6 +107,13 @@ def test_a_users_own_files_are_not_replaced(stored, tmp_path):
     assert (tmp_path / "README.md").read_text() == "Mine"
 
 
+def test_a_file_added_to_an_earlier_export_is_not_deleted(stored, tmp_path):
+    exported([stored], tmp_path, "--format", "dpo")
+    (tmp_path / "test.jsonl").write_text("Mine")
+    assert main(["export", str(stored), "--format", "dpo", "--out", str(tmp_path)]) == 2
+    assert (tmp_path / "test.jsonl").read_text() == "Mine"
+
+
 def test_runs_are_merged_by_task(run, server, tmp_path):
     folders = []
     for answer, rows in (42, ["A?", "B?"]), (7, ["C?", "A?"]):

@@ -49,3 +49,10 @@ def test_the_saved_file_follows_a_regrade_and_keeps_what_the_user_added(run):
 def test_a_typed_flag_wins_under_another_of_its_names(tmp_path):
     (file := tmp_path / "c.toml").write_text('judge = ["filed"]')
     assert parse_arguments(["judge", "pairs.jsonl", "--config", str(file), "--model", "typed"]).judges == ["typed"]
+
+
+def test_a_run_keeps_its_pairing_flags(run):
+    run.write([{"problem": "?", "answer": 0, "responses": [f"The answer is {n}." for n in range(5)]}])
+    assert run("--k", 0, "--max-pairs", 1) == run("--k", 0) == main(["regrade", str(run.out)]) == 0
+    assert main(["export", str(run.out), "--format", "dpo"]) == 0
+    assert len(run.rows("pairs")) == len(run.rows("exports/dpo/train")) == 1

@@ -18,6 +18,8 @@ CASES = {"inputs": ["1"], "outputs": ["2"]}
         ({"db_id": "d", "query": "SELECT 1", "sql": {"select": []}, "answer": "6"}, "sql"),
         ({"db_id": "d", "SQL": "SELECT 1", "evidence": "A hint."}, "sql"),
         ({"test_list": " ", "json_schema": " ", "query": "SELECT 1"}, "sql"),
+        ({"db_id": "d", "answer": "SELECT 1"}, "sql"),
+        ({"tests": ["assert f(1) == 2"], "answer": "def f(x): return 2"}, "code"),
         ({"schema": {"type": "object"}}, "schema"),
         ({"json_schema": "{}", "ground_truth": "{}"}, "schema"),
     ],
@@ -69,3 +71,29 @@ def test_a_parquet_file_of_mixed_kinds_reads_like_its_rows(tmp_path):
     ]
     pyarrow.parquet.write_table(pyarrow.Table.from_struct_array(pyarrow.array(rows)), tmp_path / "t.parquet")
     assert [repr(task.spec) for task in read_tasks(tmp_path / "t.parquet")] == [repr(parse_task(r).spec) for r in rows]
+
+
+TABLE = "CREATE TABLE t (a, b); INSERT INTO t VALUES (1, 2)"
+ZERO = "```python\ndef f(x): return 0\n```"
+
+
+@pytest.mark.parametrize(
+    ("row", "response", "status"),
+    [
+        ({"schema": TABLE, "gold": "SELECT a FROM t"}, "```sql\nSELECT b FROM t\n```", "wrong_answer"),
+        ({"test_list": ["f(1) == 2"]}, ZERO, "wrong_answer"),
+        ({"test_list": ["print(f(1))"]}, ZERO, "bad_reference"),
+        ({"tests": ["assert f(0) == 0"], "private_tests": [{"input": [1], "output": 2}]}, ZERO, "bad_reference"),
+        ({"json_schema": {"name": "n", "strict": True, "schema": {"required": ["a"]}}}, "{}", "wrong_answer"),
+        ({"json_schema": {"const": None, "default": None}}, "{}", "wrong_answer"),
+        ({"answer": "N/A"}, "The answer is 5.", "bad_reference"),
+        ({"answer": "2-Jan"}, "The answer is 1/2.", "bad_reference"),
+    ],
+)
+def test_a_check_in_an_unusual_form_is_used_or_refused(verifier, row, response, status):
+    assert verifier.verify(parse_task(row), response).status == status
+
+
+@pytest.mark.parametrize("reason", [" length", "MAX_TOKENS", ["length", "length"]])
+def test_ways_to_say_cut_off(reason):
+    assert parse_task({"answer": 1, "finish_reason": reason}).finished is False

@@ -1,3 +1,4 @@
+import csv
 import gzip
 import json
 
@@ -71,6 +72,8 @@ def test_a_hugging_face_data_set(tmp_path):
         ("a.json", "[" * 1_000_000, "line 1: the row is nested more than 100"),
         ("a.jsonl", '{"a": ' * 101 + "1" + "}" * 101, "line 1: the row is nested more than 100"),
         ("a.csv", "Title\nproblem,answer\nx,1,000\n", "line 3: 3 cells under 2"),
+        ("a.csv", "problem;answer\nx;1,000\ny;2,5\n", "line 3: answer '2,5' may have a decimal comma"),
+        ("a.csv", "problem,answer,Answer\nx,1,2\n", "line 1: two columns"),
         ("a.jsonl", "\n", "no tasks"),
         ("a.jsonl", b"\xff\xfe{\x00", "not UTF-8"),
         ("a.json", '[\n{"problem": "x", "answer": 1},\n{oops}]', "line 3: not valid JSON"),
@@ -100,7 +103,7 @@ def test_unusual_columns_are_mapped(tmp_path):
     (file := tmp_path / "a.csv").write_text("Übungen\nAufgabe;Lösung;Note\nx;007;1/2\n")
     [task] = read_tasks(file, fields={"problem": "aufgabe", "answer": "Lösung"})
     assert (task.problem, task.answer, task.metadata) == ("x", "007", {"Note": "1/2"})
-    with pytest.raises(TaskError, match="line 3: field 'Antwort' is missing"):
+    with pytest.raises(TaskError, match="line 3: --field answer=Antwort: field 'Antwort' is missing"):
         list(read_tasks(file, fields={"problem": "Aufgabe", "answer": "Antwort"}))
 
 
@@ -145,3 +148,17 @@ def test_a_quoted_cell_is_never_the_header(tmp_path):
     text = "Parse lines such as\nquestion, answer\nproblem; solution"
     (file := tmp_path / "a.csv").write_text(f'Title\ntext,test_list\n"{text}","[""assert f()""]"\n')
     assert [task.problem for task in read_tasks(file)] == [text]
+
+
+def test_verl_rows_in_csv(tmp_path):
+    prompt = [{"role": "user", "content": "2 + 2?"}]
+    with (tmp_path / "a.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([["prompt", "reward_model"], map(json.dumps, [prompt, {"ground_truth": "4"}])])
+    [task] = read_tasks(tmp_path / "a.csv")
+    assert (task.messages, task.answer) == (prompt, "4")
+
+
+def test_a_mapped_column_beats_one_with_a_usual_name(tmp_path):
+    write_jsonl(tmp_path / "a.jsonl", [{"problem": "?", "answer": 9, "gold": 5, "responses": ["old"], "out": "new"}])
+    [task] = read_tasks(tmp_path / "a.jsonl", fields={"ground_truth": "gold", "response": "out"})
+    assert (task.answer, task.responses, task.metadata["original_answer"]) == ("5", ["new"], 9)

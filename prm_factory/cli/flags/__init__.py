@@ -27,7 +27,8 @@ def reading(args: Namespace) -> dict[str, Any]:
 
 
 def default_folder(parent: str, source: str) -> Path:
-    return Path(parent, Path(source).absolute().name.partition(".")[0])
+    path = Path(source).absolute()
+    return Path(parent, Path(path.name.removesuffix(".gz")).stem if path.is_file() else path.name)
 
 
 def add_source(parser: ArgumentParser, flag: str, what: str, **how: Any) -> None:

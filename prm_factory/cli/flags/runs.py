@@ -110,8 +110,12 @@ def add_pairing(parser: ArgumentParser) -> None:
         "`near` takes near misses of similar length; `any` takes failures at random",
         choices=["near", "any"],
     )
-    add("--soft-pairs", "also pair passing code that differs in lint, naming, time or memory", action="store_true")
-    add("--step-pairs", "also pair solutions that part at a wrong step", action="store_true")
+    add(
+        "--soft-pairs",
+        "also pair passing code that differs in lint, naming, time or memory",
+        action=BooleanOptionalAction,
+    )
+    add("--step-pairs", "also pair solutions that part at a wrong step", action=BooleanOptionalAction)
 
 
 def add_export(parser: ArgumentParser) -> None:

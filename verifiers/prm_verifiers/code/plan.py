@@ -14,6 +14,7 @@ from prm_sandbox.runner.library import PROGRAM_MODULE, import_line
 from prm_tasks import Case, CodeSpec
 from prm_verifiers.code.syntax import names_bound_by, parse, parsed, source_of
 
+_CAN_FAIL = re.compile(r"assert|raise|exit|fail|return", re.IGNORECASE)
 _LAST_NAME = re.compile(r"\w+\Z")
 
 
@@ -42,6 +43,8 @@ def plan_for(spec: CodeSpec) -> Plan:
 
 
 def _for_tests(spec: CodeSpec) -> Plan:
+    if all("print(" in test for test in spec.tests) and not any(map(_CAN_FAIL.search, (*spec.tests, spec.setup))):
+        return Plan(fault="the tests only print, and assert nothing")
     if spec.entry_point:
         # "Solution().solve" needs the class.
         names: tuple[str, ...] = (re.split(r"\W", spec.entry_point)[0],)

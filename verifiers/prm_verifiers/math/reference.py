@@ -12,6 +12,9 @@ from prm_verifiers.math.limits import LONGEST_ANSWER
 from prm_verifiers.math.prose import values
 
 _LAST_LINE = re.compile(r"(?:####|\nA:)([^\n]+)\s*\Z")
+_SPREADSHEET_DEBRIS = re.compile(
+    r"#?N/A|n/a|NaN|nan|null|NULL|<NA>|#[A-Z/0]+[!?]|\d\d?-(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+)
 
 
 class Reference(NamedTuple):
@@ -31,6 +34,8 @@ def read_reference(source: str) -> Reference:
         text = ", ".join(last_group(source, boxes)) if boxes else source.strip(" \r\n")
     if not text.strip():
         return Reference("", "the reference is missing or empty")
+    if _SPREADSHEET_DEBRIS.fullmatch(text.strip()):
+        return Reference(text, f"the reference {text!r} is a missing value, or a date that a spreadsheet made")
     if not is_readable(text):
         found = values(text) if len(text) < 200 and "\n" not in text else []
         # "The smallest such k is 57."
