@@ -110,10 +110,12 @@ def drain(decoder, requests):
     return sorted(found)
 
 
+@pytest.mark.parametrize("worth_a_trunk", [0, 100, 1000])
 @pytest.mark.parametrize(("batch_size", "budget"), [(256, 1 << 24), (3, 1 << 24), (256, 80_000), (256, 1)])
-def test_batch_size_and_memory_never_change_a_sample(batch_size, budget):
+def test_batch_size_and_memory_never_change_a_sample(batch_size, budget, worth_a_trunk, monkeypatch):
+    monkeypatch.setattr("prm_factory.engines.embedded.scheduler._WORTH_A_TRUNK", worth_a_trunk)
     model = tiny("llama")
-    prompts = [tokens(5), tokens(40), tokens(21), tokens(12) + tokens(12, seed=1), tokens(1)]
+    prompts = [tokens(5), tokens(40), tokens(PAGE + 1), tokens(21), tokens(12) + tokens(12, seed=1), tokens(1)]
     # The cold requests stay identical for long, and so part with several pages to copy.
     samplings = [Sampling(heat, 1.0, 0, 70, frozenset({3})) for heat in (1.0, 0.01)]
     requests = [Request(p, {i: i + 10 * len(p) for i in range(4)}, s) for p in prompts for s in samplings]

@@ -1,4 +1,4 @@
-"""Where keys and values live: shared trunks for prompts, private pages for sampled tails."""
+"""Where keys and values live: shared trunks for prompts, pages for sampled tails."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -50,23 +50,43 @@ class PagePool:
         self.values = torch.empty(*pages, PAGE, shape.head_size, dtype=shape.dtype, device=shape.device)
         # A stack: pages that were never needed are never touched, and so take no memory on a CPU.
         self._free = list(reversed(range(self.size)))
+        self._readers = [0] * self.size
 
     @property
     def free(self) -> int:
         return len(self._free)
 
     def take(self) -> int:
-        page = self._free.pop()
+        page = self._claim()
         # Unused slots are masked, but a NaN left in one would survive the mask.
         self.keys[:, page].zero_()
         self.values[:, page].zero_()
         return page
 
-    def copy(self, source: int) -> int:
-        page = self._free.pop()
-        self.keys[:, page] = self.keys[:, source]
-        self.values[:, page] = self.values[:, source]
-        return page
+    def hold(self, states: Tensor) -> list[int]:
+        """Pages with a stretch of a trunk in them, and room for one more token."""
+        *whole, rest = states.tensor_split(list(range(PAGE, states.shape[3] + 1, PAGE)), 3)
+        pages = [*(self._claim() for _ in whole), self.take()]
+        for page, part in zip(pages, (*whole, rest), strict=True):
+            self.keys[:, page, ..., : part.shape[3]] = part[:, 0].mT
+            self.values[:, page, :, : part.shape[3]] = part[:, 1]
+        return pages
+
+    def fork(self, pages: list[int]) -> list[int]:
+        """Only a row's last page is ever written, so the others are shared."""
+        *full, last = pages
+        for page in full:
+            self._readers[page] += 1
+        copy = self._claim()
+        self.keys[:, copy], self.values[:, copy] = self.keys[:, last], self.values[:, last]
+        return [*full, copy]
 
     def release(self, pages: list[int]) -> None:
-        self._free += pages
+        for page in pages:
+            self._readers[page] -= 1
+            if not self._readers[page]:
+                self._free.append(page)
+
+    def _claim(self) -> int:
+        self._readers[page := self._free.pop()] = 1
+        return page

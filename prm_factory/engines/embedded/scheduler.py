@@ -15,6 +15,7 @@ from prm_factory.engines.embedded.sampler import draw
 
 _TRUNK_SHARE = 0.25  # of the memory budget
 _IDLE_TRUNKS = 512  # kept, while memory lasts, because a task's next rollouts start where its last ones did
+_WORTH_A_TRUNK = 1000  # samples times tokens; measured on a CPU
 _SAMPLER_ROWS = 8  # rows of logits that stay in a CPU's cache from one pass to the next
 
 
@@ -44,6 +45,7 @@ class Scheduler:
         self._model, self._batch_size = model, batch_size
         self._pool = PagePool(model.shape, int(budget_bytes * (1 - _TRUNK_SHARE)))
         self._trunk_budget = int(budget_bytes * _TRUNK_SHARE) // model.shape.token_bytes
+        self._no_trunk = model.prefill(())
         self._waiting: deque[Row] = deque()
         self._running: dict[Trunk, list[Row]] = {}  # least lately used first; an idle trunk has no rows
 
@@ -92,10 +94,10 @@ class Scheduler:
                 ended += [(row.job, Completion(sample.number, tuple(child.tokens), finished)) for sample in samples]
                 continue
             grows = child.own > PAGE * len(row.pages)
-            if self._pool.free < grows + len(row.pages) * bool(children):
+            if self._pool.free < grows + bool(children):
                 self._waiting.appendleft(child)
                 continue
-            child.pages = [self._pool.copy(page) for page in row.pages] if children else list(row.pages)
+            child.pages = self._pool.fork(row.pages) if children else list(row.pages)
             if grows:
                 child.pages.append(self._pool.take())
             children.append(child)
@@ -117,10 +119,18 @@ class Scheduler:
                 shared = (*row.job.request.prompt, *row.tokens)[:-1]
                 if (trunk := self._trunk_for(shared, must=not width)) is None:
                     return
-                row.shared, row.pages = len(shared), [self._pool.take()]
-                self._running[trunk].append(row)
+                self._seat(row, trunk, len(shared))
                 width += 1
             self._waiting.popleft()
+
+    def _seat(self, row: Row, trunk: Trunk, length: int) -> None:
+        """Each trunk costs several calls in every layer, so one that few rows would read is copied into pages."""
+        if len(row.samples) * length < _WORTH_A_TRUNK and length // PAGE < self._pool.free // 2:
+            row.shared, row.pages = 0, self._pool.hold(trunk.states[..., :length, :])
+            self._running.setdefault(self._no_trunk, []).append(row)
+        else:
+            row.shared, row.pages = length, [self._pool.take()]
+            self._running[trunk].append(row)
 
     def _trunk_for(self, tokens: Tokens, must: bool) -> Trunk | None:
         """Reuse, extend or branch off the trunk that is most like `tokens`. None when memory is short."""
