@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
 
@@ -19,7 +20,7 @@ K = 64
 BURST = 8  # completions that end in one step of a busy engine
 
 
-def instantly(solutions, words):
+def instantly(solutions, *words):
     import asyncio
 
     from prm_factory.cli import main
@@ -63,6 +64,38 @@ def instantly(solutions, words):
         return main(words)
 
 
+def as_reward(file):
+    from prm_factory.rewards.trl import Reward
+
+    reward = Reward()
+    for batch in batches_of(file):
+        texts, answers = zip(*((text, row["answer"]) for row in batch for text in row["responses"]), strict=True)
+        reward([""] * len(texts), list(texts), answer=list(answers))
+
+
+def as_requests(file):
+    import requests
+
+    from code_verifier import service
+
+    with service("prm_factory") as url:
+        for batch in batches_of(file):
+            requests.post(f"{url}/verify", json={"tasks": batch}).raise_for_status()
+
+
+def as_scripts(count):
+    from code_verifier import run_code, service
+
+    with service() as url:
+        run_code(url, [(None, None, (f"print({n} + int(input()))", "1")) for n in range(int(count))])()
+
+
+def batches_of(path):
+    with Path(path).open() as file:
+        while batch := [json.loads(line) for line in islice(file, 128)]:
+            yield batch
+
+
 def rows_of(path):
     with Path(path).open() as file:
         return [json.loads(line) for line in file]
@@ -86,6 +119,28 @@ def timed(name, size, *command):
     print(f"| {name} | {size:,} | {seconds:.2f} | {size / seconds:,.0f} | {usage.ru_maxrss >> 10} |", flush=True)
 
 
+def code_task(row, number):
+    return row | {"response": f"```python\n{row['code']}\n```", "test_list": [*row["test_list"], f"# {number}"]}
+
+
+def sql_task(row, number):
+    return row | {"responses": [row["responses"][number % len(row["responses"])]]}
+
+
+def schema_task(row, number):
+    """A thousand schemas, each with many documents."""
+    fields = {"question": {"type": "string", "minLength": number // 100 % 1000}, "answer": {"type": "string"}}
+    return {"json_schema": {"properties": fields, "required": list(fields)}, "response": json.dumps(row)}
+
+
+# Kind: its source, one task for so many of math's, and the row.
+OTHER_KINDS = {
+    "code": ("code/mbpp.jsonl", 10, code_task),
+    "sql": ("sql/spider_dev.jsonl", 10, sql_task),
+    "schema": ("math/gsm8k_test.jsonl", 1, schema_task),
+}
+
+
 def measure(data, folder, tasks, only):
     solutions = data / "math/gsm8k_model_solutions.jsonl"
     rows, factory = rows_of(solutions), ("-m", "prm_factory")
@@ -104,13 +159,20 @@ def measure(data, folder, tasks, only):
 
     file = write(folder / "given.jsonl", rows, tasks, given)
     run("verify math", 4 * tasks, *factory, "verify", "--tasks", file)
+    run("reward function, math", 4 * tasks, __file__, "as_reward", file)
+    run("serve /verify, math", 4 * tasks, __file__, "as_requests", file)
+    run("serve /run_code", tasks // 10, __file__, "as_scripts", tasks // 10)
+    checking = ("--sandbox", "local", "--databases", data / "sql/database")
+    for kind, (source, share, make) in OTHER_KINDS.items():
+        other = write(folder / f"{kind}.jsonl", rows_of(data / source), tasks // share, make)
+        run(f"verify {kind}", tasks // share, *factory, "verify", "--tasks", other, *checking)
     pairing = (*factory, "rollout", "--tasks", file, "--k", 0, "--out", folder / "given")
     run("given responses to pairs", tasks, *pairing)
     run("given again, resuming", tasks, *pairing)
     run("given exported as dpo", tasks, *factory, "export", folder / "given", "--format", "dpo")
     run("given curated", tasks, *factory, "curate", folder / "given", "--out", folder / "curated")
     judging = ("judge", folder / "given", "--judge", "instant", "--out", folder / "judged")
-    run("given judged", tasks, __file__, "instant", solutions, *judging)
+    run("given judged", tasks, __file__, "instantly", solutions, *judging)
 
     problems = write(
         folder / "problems.jsonl",
@@ -125,7 +187,7 @@ def measure(data, folder, tasks, only):
             return json.loads((out / "summary.json").read_text())["rollouts"]
 
         flags = ("--tasks", problems, "--model", MODEL, "--engine", "torch", "--k", K, "--budget", budget, "--out", out)
-        run(f"{budget} rollouts", rollouts, __file__, "instant", solutions, "rollout", *flags)
+        run(f"{budget} rollouts", rollouts, __file__, "instantly", solutions, "rollout", *flags)
     run("full regraded", lambda: rollouts(folder / "full"), *factory, "regrade", folder / "full")
     run(
         "full exported as stepwise",
@@ -146,7 +208,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--tasks", type=int, nargs="+", default=[10_000, 100_000])
-    parser.add_argument("--only", nargs="+", choices=["verify", "given", "full", "adaptive"])
+    parser.add_argument("--only", nargs="+", choices=["verify", "reward", "serve", "given", "full", "adaptive"])
     parser.add_argument("--keep", type=Path, help="leave the files in this folder")
     args = parser.parse_args()
     print("| job | items | seconds | a second | peak MiB |\n| --- | --- | --- | --- | --- |")
@@ -157,4 +219,5 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(instantly(sys.argv[2], sys.argv[3:]) if sys.argv[1:2] == ["instant"] else main())
+    children = {job.__name__: job for job in (instantly, as_reward, as_requests, as_scripts)}
+    sys.exit(children[sys.argv[1]](*sys.argv[2:]) if sys.argv[1:] and sys.argv[1] in children else main())

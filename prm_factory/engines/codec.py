@@ -19,7 +19,7 @@ _CONTEXT_TOKENS = 4
 
 class Codec:
     def __init__(self, tokenizer: Any, stop_tokens: frozenset[int], chat: bool, today: date) -> None:
-        self._tokenizer = tokenizer
+        self._tokenizer, self._backend = tokenizer, getattr(tokenizer, "backend_tokenizer", None)
         template = tokenizer.get_chat_template() if chat and tokenizer.chat_template else ""
         self._template = _TEMPLATE_CLOCK.sub(lambda call: repr(today.strftime(call[2])), template)
         specials = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
@@ -46,6 +46,8 @@ class Codec:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False))
 
     def decode(self, tokens: Sequence[int], skip_special: bool = False) -> str:
+        if self._backend:  # twice as fast as through the wrapper
+            return str(self._backend.decode(tokens, skip_special))
         return str(
             self._tokenizer.decode(list(tokens), skip_special_tokens=skip_special, clean_up_tokenization_spaces=False)
         )
