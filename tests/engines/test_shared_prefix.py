@@ -10,9 +10,10 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from prm_factory.engines.base import Request, Sampling
 from prm_factory.engines.choice import start_engine
-from prm_factory.engines.embedded import attention
 from prm_factory.engines.embedded.attention import Context
+from prm_factory.engines.embedded.bag_attention import BagAttention
 from prm_factory.engines.embedded.cache import PAGE, PagePool
+from prm_factory.engines.embedded.cpu_attention import CpuAttention
 from prm_factory.engines.embedded.jobs import Job
 from prm_factory.engines.embedded.model import SharedPrefixModel, can_share_prefixes
 from prm_factory.engines.embedded.plain import PlainDecoder
@@ -22,6 +23,13 @@ from support import collect
 
 VOCABULARY = 97
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+
+
+@pytest.fixture(params=["the device's own", "bags"])
+def attention(request, monkeypatch):
+    """What a GPU uses also runs on a CPU."""
+    if request.param == "bags":
+        monkeypatch.setattr("prm_factory.engines.embedded.model._decode_attention", lambda _: BagAttention)
 
 
 def tiny(architecture, **changes):
@@ -69,19 +77,26 @@ def decoded_logits(reference):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3", "mistral"])
-def test_logits_match_a_plain_forward_pass(architecture, device):
+def test_logits_match_a_plain_forward_pass(architecture, device, attention):
     model = tiny(architecture, sliding_window=None).to(device)
     assert can_share_prefixes(model.config)
     assert torch.allclose(*decoded_logits(model), atol=1e-3)
 
 
-def test_logits_match_when_a_trunks_rows_are_taken_in_parts(monkeypatch):
-    monkeypatch.setattr(attention, "_CPU_SCORES", 1)
+@pytest.mark.parametrize(("heads", "kv_heads", "size"), [(2, 2, 20), (7, 1, 64)])
+def test_logits_match_for_other_shapes_of_head(heads, kv_heads, size):
+    model = tiny("qwen3", num_attention_heads=heads, num_key_value_heads=kv_heads, head_dim=size)
+    assert torch.allclose(*decoded_logits(model), atol=1e-3)
+
+
+def test_logits_match_when_a_trunks_rows_are_taken_in_parts(monkeypatch, attention):
+    for kind in BagAttention, CpuAttention:
+        monkeypatch.setattr(kind, "most_scores", 1)
     assert torch.allclose(*decoded_logits(tiny("qwen3")), atol=1e-3)
 
 
 @pytest.mark.parametrize("key_bias", [0, 300])
-def test_bfloat16_is_about_as_close_as_transformers_own(key_bias):
+def test_bfloat16_is_about_as_close_as_transformers_own(key_bias, attention):
     model = tiny(
         "qwen2", hidden_size=192, initializer_range=0.1, rope_parameters={"rope_type": "default", "rope_theta": 1e6}
     )

@@ -1,18 +1,18 @@
 """Attention over trunks and tails. One object is built for a forward pass and called by every layer."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention
 
-from prm_factory.engines.embedded.cache import PAGE, PagePool, Shape, Trunk
+from prm_factory.engines.embedded.cache import PagePool, Shape, Trunk
 
-# The most scores worked on at once. On a CPU they then stay in its cache.
-_CPU_SCORES, _GPU_SCORES = 1 << 19, 1 << 26
+NO_SCORE = -1e30  # finite, so that a query with nothing to see gets no weight where -inf would give it NaN
 
 
 class Context(NamedTuple):
@@ -24,12 +24,19 @@ class Context(NamedTuple):
     own: int  # tokens in the pages, counting the one being decoded
 
 
-class _Span(NamedTuple):
+class Partial(NamedTuple):
+    """Attention over a part of the context, by [kv head, query]. Heads that share keys pose as more queries."""
+
+    sums: Tensor  # of the values, weighed against the peak
+    peaks: Tensor  # the top scores
+    totals: Tensor  # of the weights
+
+
+class Span(NamedTuple):
     """Adjacent rows that read one trunk."""
 
-    queries: int
     states: Tensor
-    mask: Tensor | None
+    lengths: Tensor  # for each query
 
 
 class PrefillAttention:
@@ -46,115 +53,61 @@ class PrefillAttention:
         return scaled_dot_product_attention(*inputs, self._visible, enable_gqa=True)[0].transpose(0, 1)
 
 
-class DecodeAttention:
+class DecodeAttention(ABC):
     """One new token a row. Rows of one trunk must be adjacent.
 
-    A trunk is read once for all of its rows. Tails are ragged, and a matrix product for each row and head
-    costs more in calls than in arithmetic, so both of their products are done as `embedding_bag` sums: one
-    call a layer, straight from the pages. Each part is weighed against its own top score,
-    and the two are then brought to one scale.
+    A trunk is read once for all of its rows, by matrix products. Tails are ragged, and are read straight from their
+    pages. Each part is weighed against its own top score, and the two are then brought to one scale.
     """
+
+    most_scores: int  # worked on at once
 
     def __init__(self, shape: Shape, pool: PagePool, contexts: Sequence[Context]) -> None:
         self._shape, self._pool = shape, pool
-        self._group = shape.heads // shape.kv_heads
         self._spans = [
             span
             for trunk, rows in groupby(contexts, lambda context: context.trunk)
             for span in self._plan_trunk(trunk, [context.shared for context in rows])
         ]
-        self._plan_tails(contexts)
+        self._pages = self._tensor([page for context in contexts for page in context.pages])
+        self._page_counts = self._tensor([len(context.pages) for context in contexts])
+        self._lengths = self._tensor([context.own for context in contexts])
+        self._first_pages = self._page_counts.cumsum(0) - self._page_counts
 
     def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        size = self._shape.head_size
-        keys, values = self._pool.keys[layer], self._pool.values[layer]
-        keys[self._last_pages, :, :, self._last_slots] = key
-        values[self._last_pages, :, self._last_slots] = value
-        query = query * (math.log2(math.e) / size**0.5)  # for exp2, since exp is slow where it underflows
-        trunk_output, trunk_peak, trunk_total = self._attend_trunks(layer, query)
+        shape = self._shape
+        queries = query.unflatten(1, (shape.kv_heads, -1)).transpose(0, 1).contiguous()
+        queries = queries * (math.log2(math.e) / shape.head_size**0.5)  # for exp2: exp is slow where it underflows
+        parts = queries.flatten(1, 2).split([len(span.lengths) for span in self._spans], 1)
+        results = [self._attend_span(part, number, layer) for number, part in enumerate(parts)]
+        trunks = Partial(*(torch.cat(pieces, 1) for pieces in zip(*results, strict=True)))
+        return self._attend_tails(layer, queries, key, value, trunks)
 
-        bag_queries = query.reshape(-1, size).index_select(0, self._owners)
-        scores = embedding_bag(self._key_rows, keys.view(-1, PAGE), mode="sum", per_sample_weights=bag_queries)
-        scores = scores.float().add_(self._unused_slots)
-        peak = trunk_peak.scatter_reduce(0, self._owners, scores.amax(1), "amax")
-        weights = scores.sub_(peak.index_select(0, self._owners)[:, None]).exp2_()
-        trunk_weight = trunk_peak.sub_(peak).exp2_()
-        total = trunk_total.mul_(trunk_weight).index_add_(0, self._owners, weights.sum(1))
-        tail_output = embedding_bag(
-            self._value_rows,
-            values.view(-1, size),
-            self._value_offsets,
-            mode="sum",
-            per_sample_weights=weights.view(-1).to(values.dtype),
-        )
-        output = trunk_output.mul_(trunk_weight[:, None]).add_(tail_output).div_(total[:, None])
-        return output.to(query.dtype).view(query.shape)
+    @abstractmethod
+    def _weigh(self, scores: Tensor, span: int) -> tuple[Tensor, Tensor]:
+        """Turns a span's scores into weights, in place, and returns their peaks and totals."""
 
-    def _plan_trunk(self, trunk: Trunk, lengths: list[int]) -> Iterator[_Span]:
-        most_scores = _CPU_SCORES if self._shape.device.type == "cpu" else _GPU_SCORES
-        spans = math.ceil(len(lengths) * self._shape.heads * max(*lengths, 1) / most_scores)
+    @abstractmethod
+    def _attend_tails(self, layer: int, queries: Tensor, key: Tensor, value: Tensor, trunks: Partial) -> Tensor:
+        """Stores each row's new key and value, and returns the whole attention's output, by row.
+
+        Queries are [kv head, row, head of the group, head size].
+        """
+
+    def _attend_span(self, queries: Tensor, span: int, layer: int) -> Partial:
+        keys, values = self._spans[span].states[layer]
+        if not keys.shape[1]:
+            nothing = torch.zeros_like(queries[..., 0], dtype=torch.float32)
+            return Partial(torch.zeros_like(queries), nothing + NO_SCORE, nothing)
+        peaks, totals = self._weigh(weights := torch.bmm(queries, keys.mT), span)
+        return Partial(torch.bmm(weights, values), peaks, totals)
+
+    def _plan_trunk(self, trunk: Trunk, lengths: list[int]) -> Iterator[Span]:
+        spans = math.ceil(len(lengths) * self._shape.heads * max(*lengths, 1) / self.most_scores)
         size = math.ceil(len(lengths) / spans)
         for start in range(0, len(lengths), size):
             part = lengths[start : start + size]
-            longest, mask = max(part), None
-            if min(part) < longest:
-                hidden = torch.arange(longest) >= torch.tensor(part).repeat_interleave(self._group)[:, None]
-                mask = _additive(hidden, self._shape.dtype).to(self._shape.device)
-            yield _Span(len(part) * self._group, trunk.states[..., :longest, :], mask)
+            yield Span(trunk.states[..., : max(part), :], self._tensor(part).repeat_interleave(self._shape.group))
 
-    def _plan_tails(self, contexts: Sequence[Context]) -> None:
-        """Index one bag for each (row, head, page), in that order. A bag's owner is its (row, head)."""
-        shape = self._shape
-
-        def tensor(numbers: list[int]) -> Tensor:
-            return torch.tensor(numbers, device=shape.device)
-
-        def upto(end: int) -> Tensor:
-            return torch.arange(end, dtype=torch.int32, device=shape.device)
-
-        pages = tensor([page for context in contexts for page in context.pages])
-        page_counts = tensor([len(context.pages) for context in contexts])
-        lengths = tensor([context.own for context in contexts])
-        page_ends = page_counts.cumsum(0)
-        self._last_pages, self._last_slots = pages[page_ends - 1], (lengths - 1) % PAGE
-
-        bag_counts = page_counts.repeat_interleave(shape.heads)
-        first_bags = bag_counts.cumsum(0) - bag_counts
-        self._owners = torch.repeat_interleave(bag_counts)
-        rows, heads = self._owners // shape.heads, self._owners % shape.heads
-        nth_page = upto(len(self._owners)) - first_bags[self._owners]
-        blocks = pages[(page_ends - page_counts)[rows] + nth_page] * shape.kv_heads + heads // self._group
-        self._key_rows = blocks.int()[:, None] * shape.head_size + upto(shape.head_size)
-        self._value_rows = (blocks.int()[:, None] * PAGE + upto(PAGE)).view(-1)
-        self._value_offsets = first_bags.int() * PAGE
-        self._unused_slots = _additive(upto(PAGE) >= (lengths[rows] - nth_page * PAGE)[:, None], torch.float32)
-
-    def _attend_trunks(self, layer: int, query: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Weighted sums, top scores and total weights by (row, head). Heads that share keys pose as more rows."""
-        kv_heads, size = self._shape.kv_heads, self._shape.head_size
-        stacked = query.unflatten(1, (kv_heads, self._group)).transpose(0, 1).reshape(kv_heads, -1, size)
-        parts = stacked.split([span.queries for span in self._spans], 1)
-        results = [_attend_span(part, span, layer) for part, span in zip(parts, self._spans, strict=True)]
-        output, peak, total = (
-            torch.cat(pieces, 1).unflatten(1, (-1, self._group)).transpose(0, 1).flatten(0, 2).float()
-            for pieces in zip(*results, strict=True)
-        )
-        return output, peak[:, 0], total[:, 0]
-
-
-def _attend_span(query: Tensor, span: _Span, layer: int) -> tuple[Tensor, Tensor, Tensor]:
-    keys, values = span.states[layer]
-    if not keys.shape[1]:  # a one-token prompt shares nothing
-        nothing = torch.zeros_like(query[..., :1])
-        return torch.zeros_like(query), nothing - math.inf, nothing
-    scores = torch.bmm(query, keys.transpose(1, 2))
-    if span.mask is not None:
-        scores += span.mask
-    peak = scores.amax(-1, keepdim=True)
-    weights = scores.sub_(peak).exp2_()
-    return torch.bmm(weights, values), peak, weights.sum(-1, keepdim=True)
-
-
-def _additive(hidden: Tensor, dtype: torch.dtype) -> Tensor:
-    """Finite, so that a row with nothing to see gets no weight where -inf would give it NaN."""
-    return hidden.to(dtype) * (torch.finfo(dtype).min / 2)
+    def _tensor(self, numbers: list[int]) -> Tensor:
+        return torch.tensor(numbers, device=self._shape.device)

@@ -20,6 +20,11 @@ class Shape(NamedTuple):
     device: torch.device
 
     @property
+    def group(self) -> int:
+        """How many heads share their keys and values."""
+        return self.heads // self.kv_heads
+
+    @property
     def token_bytes(self) -> int:
         return 2 * self.layers * self.kv_heads * self.head_size * self.dtype.itemsize
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from prm_factory.engines.base import Tokens
 from prm_factory.engines.embedded.attention import Context, DecodeAttention, PrefillAttention
+from prm_factory.engines.embedded.bag_attention import BagAttention
 from prm_factory.engines.embedded.cache import PagePool, Shape, Trunk
 from prm_factory.engines.embedded.layers import Attend, Layer, Norm, Projection
 
@@ -27,6 +28,15 @@ def can_share_prefixes(config: Any) -> bool:
     )
 
 
+def _decode_attention(shape: Shape) -> type[DecodeAttention]:
+    if shape.device.type != "cpu" or shape.dtype == torch.float16:
+        return BagAttention
+    from prm_factory.engines.embedded.cpu_attention import CpuAttention
+
+    CpuAttention.compile(shape)
+    return CpuAttention
+
+
 class SharedPrefixModel:
     @torch.no_grad()
     def __init__(self, model: Any) -> None:
@@ -40,6 +50,7 @@ class SharedPrefixModel:
             model.dtype,
             model.device,
         )
+        self._attention = _decode_attention(self.shape)
         body = model.model
         self._embed, self._rotary = body.embed_tokens, body.rotary_emb
         self._layers = [
@@ -63,7 +74,7 @@ class SharedPrefixModel:
     def decode(self, tokens: Sequence[int], contexts: Sequence[Context], pool: PagePool) -> Tensor:
         """Feed one token to each row, and return the rows' next logits."""
         positions = [context.shared + context.own - 1 for context in contexts]
-        hidden = self._forward(tokens, positions, DecodeAttention(self.shape, pool, contexts))
+        hidden = self._forward(tokens, positions, self._attention(self.shape, pool, contexts))
         return self._head(self._norm(hidden))
 
     def _centre_keys(self, vocabulary: int) -> None:

@@ -15,7 +15,7 @@ from prm_factory.engines.embedded.sampler import draw
 
 _TRUNK_SHARE = 0.25  # of the memory budget
 _IDLE_TRUNKS = 512  # kept, while memory lasts, because a task's next rollouts start where its last ones did
-_WORTH_A_TRUNK = 1000  # samples times tokens; measured on a CPU
+_WORTH_A_TRUNK = 3000  # samples times tokens; measured on a CPU
 _SAMPLER_ROWS = 8  # rows of logits that stay in a CPU's cache from one pass to the next
 
 
