@@ -89,7 +89,11 @@ def cluster(monkeypatch):
 
 
 def workers_under(pid):
-    return [child for child in psutil.Process(pid).children(recursive=True) if child.name().startswith("ray::_Worker")]
+    """`process_iter` passes over processes that end while it looks."""
+    family = psutil.Process(pid).children(recursive=True)
+    return [
+        p for p in psutil.process_iter(["name"]) if p in family and (p.info["name"] or "").startswith("ray::_Worker")
+    ]
 
 
 def test_ray_loses_and_doubles_nothing_when_a_worker_and_then_a_node_die(run, server, cluster):
@@ -122,8 +126,8 @@ def test_a_cluster_of_its_own_stays_on_loopback_and_runs_a_real_model(run):
     run.write(PROBLEMS[:2])
     with run.spawn("--engine", "torch", "--k", 2, "--max-tokens", 8, "--cache-gib", 0.1, "--ray") as process:
         wait_until(lambda: workers_under(process.pid), 90)
-        family = psutil.Process(process.pid).children(recursive=True)
-        listening = {c.laddr.ip for child in family for c in child.net_connections("tcp") if c.status == "LISTEN"}
+        family = {child.pid for child in psutil.Process(process.pid).children(recursive=True)}
+        listening = {c.laddr.ip for c in psutil.net_connections("tcp") if c.pid in family and c.status == "LISTEN"}
         process.communicate(timeout=120)
     assert listening and listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
     assert process.returncode == 0 and len(run.records) == 4

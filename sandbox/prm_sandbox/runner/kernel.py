@@ -11,7 +11,8 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _prctl, _syscall = _libc.prctl, _libc.syscall
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 4, 22, 38
-_SECCOMP_MODE_FILTER, _CAPABILITY_VERSION, _SIGKILL = 2, 0x20080522, 9
+SIGKILL = 9
+_SECCOMP_MODE_FILTER, _CAPABILITY_VERSION = 2, 0x20080522
 _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT_SELF, _LANDLOCK_PATH_BENEATH = 445, 446, 1  # the same on every architecture
 _EMPTY_LISTING = 48  # bytes, for "." and ".."
 
@@ -29,7 +30,7 @@ def drop_privileges() -> None:
 
 
 def die_with_parent() -> None:
-    call("prctl", _PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0)
+    call("prctl", _PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)
 
 
 def open_to_parent() -> None:

@@ -17,7 +17,6 @@ CONTROL = 3  # a child's descriptor for its line to the runner
 _RUNNER_DESCRIPTORS, _RUN_DESCRIPTORS = 40, 128
 _HANDOVER_BYTES = 64
 _LIMITS = (resource.RLIMIT_AS, resource.RLIMIT_FSIZE, resource.RLIMIT_NOFILE)
-_SIGKILL = 9
 _PAGE = resource.getpagesize()
 
 
@@ -55,12 +54,12 @@ class Process:
     def has_ended(self) -> bool:
         if self.exit_code is None:
             self._reap(os.WNOHANG)
-            self.killed_from_outside = self.exit_code == -_SIGKILL  # a run cannot send itself this signal
+            self.killed_from_outside = self.exit_code == -kernel.SIGKILL  # a run cannot send itself this signal
         return self.exit_code is not None
 
     def kill(self) -> None:
         if not self.has_ended():
-            os.kill(self.pid, _SIGKILL)
+            os.kill(self.pid, kernel.SIGKILL)
             self._reap(0)
 
     def usage(self) -> Usage:
