@@ -1,11 +1,14 @@
 #!/usr/bin/env bash
-# Installs the last commit as a user would, from a wheel and from a git URL, in clean environments outside the checkout.
+# Installs the tree as a user would, from a wheel and from a git URL, in clean environments outside the checkout.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"
-url="git+file://$checkout@$(git -C "$checkout" rev-parse HEAD)"
+git init --quiet source
+git -C source --work-tree "$checkout" add --all
+git -C source -c user.name=ci -c user.email=ci@localhost commit --quiet --message "The tree"
+url="git+file://localhost$folder/source"  # older pips need the host
 
 check_base() {
     "$1/bin/python" -I - << 'END'
