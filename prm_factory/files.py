@@ -55,6 +55,8 @@ def claim(folder: Path, command: str, names: tuple[str, ...], *sources: str) -> 
     for source in sources:
         if Path(source).exists() and any(path.exists() and path.samefile(source) for path in paths):
             raise UsageError(f"{source} is the input, and would be replaced; use another --out")
+    if command != "rollout" and (folder / STORE).exists() and (folder / SETTINGS).exists():
+        raise UsageError(f"{folder} holds a run, which `{command}` would write over; use another --out")
     if maker_of(folder) != command:
         refuse_to_replace(folder, command, (*names, SUMMARY))
 

@@ -130,8 +130,8 @@ def _asserted(test: str) -> str:
     """A bare `f(1) == 2` is meant to hold."""
     if "assert" not in test:
         with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-            if isinstance(ast.parse(test.strip(), mode="eval").body, ast.Compare | ast.BoolOp | ast.UnaryOp):
-                return f"assert {test.strip()}"
+            if isinstance(claim := ast.parse(test.strip(), mode="eval").body, ast.Compare | ast.BoolOp | ast.UnaryOp):
+                return f"assert {ast.unparse(claim)}"
     return test
 
 

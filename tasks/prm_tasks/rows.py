@@ -4,7 +4,7 @@ import gzip
 import json
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -42,7 +42,7 @@ def read_as(
     """
     position = -1
     try:
-        for position, (place, row) in enumerate(read_rows(source, subset, split, (fields or {}).values())):
+        for position, (place, row) in enumerate(read_rows(source, subset, split, fields)):
             try:
                 _check_depth(row)
                 parsed = parse(_renamed(row, fields, must=not position) if fields else row, position)
@@ -80,9 +80,8 @@ def _renamed(row: Any, fields: Mapping[str, str], must: bool) -> dict[str, Any]:
 
 
 def read_rows(
-    source: str | Path, subset: str | None = None, split: str | None = None, columns: Iterable[str] = ()
+    source: str | Path, subset: str | None = None, split: str | None = None, fields: Mapping[str, str] | None = None
 ) -> Rows:
-    """`columns` are names, beside the usual ones, by which a table's header can be known."""
     path = Path(source)
     name = path.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
@@ -96,7 +95,7 @@ def read_rows(
             opener: Any = gzip.open if name.endswith(".gz") else open
             with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
                 yield from (
-                    table_rows(_lines(file), columns)
+                    table_rows(_lines(file), fields or {})
                     if suffix in _TABLES
                     else _json(file)
                     if suffix == ".json"

@@ -47,7 +47,7 @@ def _without_padding(value: Any) -> Any:
     """Parquet gives every row's object the keys of all rows, with null for those that it lacks."""
     if isinstance(value, dict):
         nulls = {key for key, part in value.items() if part is None}
-        is_whole = nulls <= {"const", "default"} and value.get("type") in (None, "null")
+        is_whole = (nulls == {"const"} or value.keys() == {"const", "default"}) and value.get("type") in (None, "null")
         kept = ((key, part) for key, part in value.items() if part is not None or (key == "const" and is_whole))
         return {key: part if key in ("const", "enum") else _without_padding(part) for key, part in kept}
     return [_without_padding(item) for item in value] if isinstance(value, list) else value

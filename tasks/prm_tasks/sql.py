@@ -42,7 +42,7 @@ def _queries(fields: Fields, *names: str) -> list[str]:
 def read_sql(fields: Fields) -> SqlSpec:
     # Spider's `sql` is a parse tree, beside the text in `query`.
     names = [name for name in _GOLD_FIELDS if not isinstance(fields.get(name), dict)]
-    gold = fields.text(*names, *_queries(fields, *_GOLD_IF_A_QUERY))
+    gold = fields.text(*_queries(fields, *_GOLD_FIELDS, *_GOLD_IF_A_QUERY), *names)
     _, db_id = fields.take("db_id")
     dialect = fields.text("dialect").strip().lower().replace("postgresql", "postgres") or "sqlite"
     return SqlSpec(gold.strip(), str(db_id or "").strip(), fields.text("schema"), dialect, fields.text("evidence"))

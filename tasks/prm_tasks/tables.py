@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
@@ -13,9 +13,9 @@ LONGEST_ROW = 1 << 27  # characters, in any format
 
 _DELIMITERS = ",;\t"
 _HEADER_WITHIN = 20  # lines
-# Any file that a reader can use has one of these.
-_USUAL_COLUMNS = """problem question prompt text description question_content instruction query messages conversations
-    answer solution response responses steps completions chosen response_a response_1""".split()
+_USUAL_COLUMNS = """problem question prompt question_content instruction query messages conversations answer solution
+    test_list test_cases tests response responses steps completions chosen response_a response_1""".split()
+_VAGUE_COLUMNS = {"text", "description"}  # a title may have these too
 _JSON_STARTS = {
     "prompt": re.compile(r'\s*\[\s*\{\s*"(?:role|content)"'),
     "reward_model": re.compile(r"\s*\{"),
@@ -24,13 +24,15 @@ _JSON_STARTS = {
 _DECIMAL_COMMA = re.compile(r"\s*-?\d+,(?:\d\d?|\d{4,})\s*")
 
 
-def table_rows(lines: Iterator[str], columns: Iterable[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+def table_rows(lines: Iterator[str], fields: Mapping[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """`fields` gives the column that each of some fields is in."""
+    mapped = {column.strip().lower(): name.strip().lower() for name, column in fields.items()}
     csv.field_size_limit(LONGEST_ROW)
     head = list(islice(lines, _HEADER_WITHIN))
     header: list[str] = []
     line = 1
     try:
-        skipped, delimiter = _find_header(head, {*_USUAL_COLUMNS, *(column.strip().lower() for column in columns)})
+        skipped, delimiter = _find_header(head, {*_USUAL_COLUMNS, *mapped})
         reader, line = csv.reader(chain(head[skipped:], lines), delimiter=delimiter, strict=True), skipped + 1
         for cells in reader:
             place, line = f"line {line}", skipped + reader.line_num + 1
@@ -46,17 +48,24 @@ def table_rows(lines: Iterator[str], columns: Iterable[str]) -> Iterator[tuple[s
                     "the names must come first, and a cell that holds the delimiter needs quotes"
                 )
             else:
-                yield place, {n: _value(n, cell, delimiter, place) for n, cell in zip(header, cells, strict=False) if n}
+                yield (
+                    place,
+                    {
+                        n: _value(mapped.get(n.lower(), n.lower()), cell, delimiter, place)
+                        for n, cell in zip(header, cells, strict=False)
+                        if n
+                    },
+                )
     except csv.Error as error:
         raise TaskError(f"line {line}: not valid CSV: {error}") from None
 
 
-def _value(column: str, cell: str, delimiter: str, place: str) -> Any:
+def _value(field: str, cell: str, delimiter: str, place: str) -> Any:
     """Most fields decode their own JSON. These may also be text that begins with a bracket, as `[1, 2]` does."""
-    if (start := _JSON_STARTS.get(column.lower())) and start.match(cell):
+    if (start := _JSON_STARTS.get(field)) and start.match(cell):
         return structured(cell)
-    if delimiter == ";" and column.lower() in ANSWER_FIELDS and _DECIMAL_COMMA.fullmatch(cell):
-        raise TaskError(f"{place}: {column} {cell!r} may have a decimal comma; write a decimal as 2.5, a list as 2, 5")
+    if delimiter == ";" and field in ANSWER_FIELDS and _DECIMAL_COMMA.fullmatch(cell):
+        raise TaskError(f"{place}: {field} {cell!r} may have a decimal comma; write a decimal as 2.5, a list as 2, 5")
     return cell
 
 
@@ -67,7 +76,7 @@ def _find_header(head: list[str], known: set[str]) -> tuple[int, str]:
         reader, line = csv.reader(head, delimiter=delimiter), 0
         for cells in reader:
             names = [name for cell in cells if (name := cell.strip().lower())]
-            if len(names) > 1 and not known.isdisjoint(names):
-                found.append((line, -len(names), delimiter))
+            if len(names) > 1 and not (known | _VAGUE_COLUMNS).isdisjoint(names):
+                found.append((known.isdisjoint(names), line, -len(names), delimiter))
             line = reader.line_num
-    return min(found)[::2] if found else (0, max(_DELIMITERS, key="".join(head[:1]).count))
+    return min(found)[1::2] if found else (0, max(_DELIMITERS, key="".join(head[:1]).count))

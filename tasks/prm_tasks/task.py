@@ -103,19 +103,19 @@ def parse_task(row: Any, position: int = 0) -> Task:
         spec=spec,
         responses=as_texts(*fields.take("responses")) or _response(fields) or _named_solutions(fields),
         steps=as_texts(*fields.take("steps")),
-        finished=_finished(*fields.take("finish_reason")),
+        finished=_finished(fields.take("finish_reason")[1]),
         metadata=fields.unused,
         row=row,
     )
 
 
-def _finished(name: str, reason: Any) -> bool | None:
+def _finished(reason: Any) -> bool | None:
+    """Where a list names any cut-off response, none of the row's is trusted to be whole."""
     if reason is None:
         return None
     listed = reasons if isinstance(reasons := structured(reason), list) else [reason]
-    if len(found := {_FINISHED.get(str(part).strip().lower()) for part in listed}) > 1:
-        raise TaskError(f"field {name!r} differs among the responses; give each its own row")
-    return found.pop() if found else None
+    found = {_FINISHED.get(str(part).strip().lower()) for part in listed}
+    return False if False in found else True if found == {True} else None
 
 
 def _kind(fields: Fields) -> Kind:

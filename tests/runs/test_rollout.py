@@ -133,3 +133,10 @@ def test_a_judges_folder_is_not_taken_for_a_run(run, server, tmp_path):
     summary = run.summary
     assert run("--k", 0) == main(["regrade", str(run.out)]) == 2
     assert run.summary == summary
+
+
+def test_an_interrupted_runs_folder_is_not_given_to_another_command(run, server, tmp_path):
+    server.intercept = lambda body: (500, {})
+    assert run("--k", 0, "--retries", 0) == 1
+    write_jsonl(pairs := tmp_path / "pairs.jsonl", [{"prompt": "Q?", "chosen": "Yes.", "rejected": "No."}])
+    assert main(["curate", str(pairs), "--out", str(run.out)]) == 2

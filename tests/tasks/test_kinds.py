@@ -81,11 +81,13 @@ ZERO = "```python\ndef f(x): return 0\n```"
     ("row", "response", "status"),
     [
         ({"schema": TABLE, "gold": "SELECT a FROM t"}, "```sql\nSELECT b FROM t\n```", "wrong_answer"),
-        ({"test_list": ["f(1) == 2"]}, ZERO, "wrong_answer"),
+        ({"test_list": ["# one\nf(1) == 2"]}, ZERO, "wrong_answer"),
         ({"test_list": ["print(f(1))"]}, ZERO, "bad_reference"),
         ({"tests": ["assert f(0) == 0"], "private_tests": [{"input": [1], "output": 2}]}, ZERO, "bad_reference"),
         ({"json_schema": {"name": "n", "strict": True, "schema": {"required": ["a"]}}}, "{}", "wrong_answer"),
         ({"json_schema": {"const": None, "default": None}}, "{}", "wrong_answer"),
+        ({"json_schema": {"enum": [{}], "const": None, "default": None}}, "{}", "passed"),
+        ({"schema": TABLE, "query": "Which a?", "answer": "SELECT a FROM t"}, "```sql\nSELECT a FROM t\n```", "passed"),
         ({"answer": "N/A"}, "The answer is 5.", "bad_reference"),
         ({"answer": "2-Jan"}, "The answer is 1/2.", "bad_reference"),
     ],
@@ -94,6 +96,6 @@ def test_a_check_in_an_unusual_form_is_used_or_refused(verifier, row, response, 
     assert verifier.verify(parse_task(row), response).status == status
 
 
-@pytest.mark.parametrize("reason", [" length", "MAX_TOKENS", ["length", "length"]])
+@pytest.mark.parametrize("reason", [" length", "MAX_TOKENS", ["stop", "length"]])
 def test_ways_to_say_cut_off(reason):
     assert parse_task({"answer": 1, "finish_reason": reason}).finished is False

@@ -33,6 +33,7 @@ def read(source, **options):
         ("a.jsonl", json.dumps(ROWS, indent=2)),
         ("a.jsonl", json.dumps(ROWS)),
         ("a.csv", "sep=,\nSums; as of May, 2026\n,\n" + TABLE),
+        ("a.csv", "Description,Week 3\n" + TABLE),
         ("a.csv", TABLE),
         ("a.CSV", "\ufeff" + TABLE.replace('",', '";').replace("problem,", "Problem; ") + ";\n"),
     ],
@@ -104,6 +105,9 @@ def test_unusual_columns_are_mapped(tmp_path):
     [task] = read_tasks(file, fields={"problem": "aufgabe", "answer": "Lösung"})
     assert (task.problem, task.answer, task.metadata) == ("x", "007", {"Note": "1/2"})
     with pytest.raises(TaskError, match="line 3: --field answer=Antwort: field 'Antwort' is missing"):
+        list(read_tasks(file, fields={"problem": "Aufgabe", "answer": "Antwort"}))
+    file.write_text("Aufgabe;Antwort\nx;2,5\n")
+    with pytest.raises(TaskError, match="decimal comma"):
         list(read_tasks(file, fields={"problem": "Aufgabe", "answer": "Antwort"}))
 
 
