@@ -56,7 +56,7 @@ def claim(folder: Path, command: str, names: tuple[str, ...], *sources: str) -> 
         if Path(source).exists() and any(path.exists() and path.samefile(source) for path in paths):
             raise UsageError(f"{source} is the input, and would be replaced; use another --out")
     if command != "rollout" and (folder / STORE).exists() and (folder / SETTINGS).exists():
-        raise UsageError(f"{folder} holds a run, which `{command}` would write over; use another --out")
+        raise UsageError(f"{folder} holds a run, whose files would be replaced; use another --out")
     if maker_of(folder) != command:
         refuse_to_replace(folder, command, (*names, SUMMARY))
 
