@@ -105,9 +105,9 @@ def _digest(folder: Path) -> str:
 def _claim(out: Path) -> None:
     card = (out / CARD).read_text("utf-8", "replace") if (out / CARD).is_file() else ""
     earlier = {CARD, *(name for name in _OWN_FILES if f"| {name} |" in card)} if TITLE in card else set()
-    refuse_to_replace(
-        out, "export", sorted(_OWN_FILES - earlier - ({_INFO} if f"{TITLE}: llamafactory" in card else set()))
-    )
+    if f"{TITLE}: llamafactory" in card:
+        earlier.add(_INFO)
+    refuse_to_replace(out, "export", sorted(_OWN_FILES - earlier))
     out.mkdir(parents=True, exist_ok=True)
 
 

@@ -40,22 +40,18 @@ def table_rows(lines: Iterator[str], fields: Mapping[str, str]) -> Iterator[tupl
                 continue
             if not header:
                 header = [cell.strip() for cell in cells]
-                if repeated := [name for name in header if name and [*map(str.lower, header)].count(name.lower()) > 1]:
+                keys = [name.lower() for name in header]
+                if repeated := [name for name in header if name and keys.count(name.lower()) > 1]:
                     raise TaskError(f"{place}: two columns are named {repeated[0]!r}")
+                read_as = [mapped.get(key, key) for key in keys]
             elif any(cells[len(header) :]):
                 raise TaskError(
                     f"{place}: {len(cells)} cells under {len(header)} column names; "
                     "the names must come first, and a cell that holds the delimiter needs quotes"
                 )
             else:
-                yield (
-                    place,
-                    {
-                        n: _value(mapped.get(n.lower(), n.lower()), cell, delimiter, place)
-                        for n, cell in zip(header, cells, strict=False)
-                        if n
-                    },
-                )
+                columns = zip(header, read_as, cells, strict=False)
+                yield place, {name: _value(field, cell, delimiter, place) for name, field, cell in columns if name}
     except csv.Error as error:
         raise TaskError(f"line {line}: not valid CSV: {error}") from None
 

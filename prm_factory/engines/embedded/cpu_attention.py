@@ -17,14 +17,15 @@ class CpuAttention(DecodeAttention):
 
     def __init__(self, shape: Shape, pool: PagePool, contexts: Sequence[Context]) -> None:
         super().__init__(shape, pool, contexts)
-        self._kernels = self.compile(shape)
+        self._kernels = _kernels(shape)
 
     @staticmethod
-    def compile(shape: Shape) -> Kernels:
+    def compile(shape: Shape) -> None:
+        """Once, on the thread that will decode."""
         threads = torch.get_num_threads()  # starting Numba's may change torch's
         numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
         torch.set_num_threads(threads)
-        return kernels_for(shape.head_size, shape.group, shape.dtype == torch.bfloat16)
+        _kernels(shape)
 
     def _weigh(self, scores: Tensor, span: int) -> tuple[Tensor, Tensor]:
         peaks, totals = torch.empty(2, *scores.shape[:2], dtype=torch.float32)
@@ -38,6 +39,10 @@ class CpuAttention(DecodeAttention):
         places = self._pages, self._first_pages, self._lengths
         self._kernels.attend_tails(*map(_array, (queries, *states, *places, *by_row, outputs)))
         return outputs.flatten(1, 2)
+
+
+def _kernels(shape: Shape) -> Kernels:
+    return kernels_for(shape.head_size, shape.group, shape.dtype == torch.bfloat16)
 
 
 def _array(tensor: Tensor) -> Any:
