@@ -4,6 +4,8 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import date
+from functools import cache
+from itertools import accumulate
 from typing import Any, Self
 
 from prm_factory.engines.base import Completion, Tokens
@@ -24,6 +26,7 @@ class Codec:
         self._template = _TEMPLATE_CLOCK.sub(lambda call: repr(today.strftime(call[2])), template)
         specials = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         self._special_text = re.compile("|".join(map(re.escape, specials)) or "(?!)")
+        self._lengths: dict[int, int] = {}  # of each token's text
         self.stop_tokens = stop_tokens
         self.stop_texts: tuple[str, ...] = () if self._template else _PLAIN_STOPS
         self.context_length: int = tokenizer.model_max_length
@@ -99,11 +102,18 @@ class Codec:
         They cover as much of the separator as whole tokens allow, and nothing of the next step.
         """
 
+        @cache
         def spelled(count: int) -> str:
             return self._decode_after(before, tokens[:count])
 
-        # Part of a character decodes to U+FFFD.
-        count = bisect_right(range(1, len(tokens) + 1), next_start, key=lambda n: len(spelled(n).rstrip("\ufffd")))
+        def reach(count: int) -> int:
+            return len(spelled(count).rstrip("\ufffd"))  # part of a character decodes to that
+
+        # The tokens' own lengths nearly always add up, and then spare the search.
+        self._lengths |= {token: len(self.decode((token,))) for token in set(tokens).difference(self._lengths)}
+        count = bisect_right(list(accumulate(map(self._lengths.__getitem__, tokens))), next_start)
+        if reach(count) > next_start or (count < len(tokens) and reach(count + 1) <= next_start):
+            count = bisect_right(range(1, len(tokens) + 1), next_start, key=reach)
         while not text[:next_start].startswith(covered := spelled(count)):
             count -= 1
         if len(covered) >= step_end:

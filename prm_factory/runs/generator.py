@@ -1,8 +1,10 @@
 """Gets samples from the engine into the store, each of them once."""
 
 import asyncio
+import sqlite3
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
@@ -10,7 +12,7 @@ from prm_factory.engines.base import Completion, Engine, Request, Sampling
 from prm_factory.engines.codec import Codec
 from prm_factory.runs.settings import Settings
 from prm_factory.runs.store import Generation, Store
-from prm_factory.valuation.prefixes import Prefix
+from prm_factory.valuation.prefixes import Prefix, pack_tokens
 
 
 class Ledger:
@@ -20,14 +22,27 @@ class Ledger:
         self.store, self._on_tokens = store, on_tokens
         self._turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self._clock_zero: float | None = None
+        self._unsaved: list[tuple[int, Generation]] = []
 
     def turn(self, prefix_id: int) -> asyncio.Lock:
         """Whoever shares a prefix waits for the first comer, and then finds nothing missing."""
         return self._turns.setdefault(prefix_id, asyncio.Lock())
 
     def add(self, prefix_id: int, generations: Sequence[Generation]) -> None:
-        self.store.add_generations(prefix_id, generations, self.seconds())
-        self._on_tokens(sum(generation.token_count for generation in generations))
+        """All that arrives in one turn of the event loop is saved in one transaction, as that turn ends."""
+        if not self._unsaved:
+            asyncio.get_running_loop().call_soon(self._try_saving)
+        self._unsaved += ((prefix_id, generation) for generation in generations)
+
+    def save(self) -> None:
+        if self._unsaved:
+            self.store.add_generations(self._unsaved, self.seconds())
+            saved, self._unsaved = self._unsaved, []
+            self._on_tokens(sum(generation.token_count for _, generation in saved))
+
+    def _try_saving(self) -> None:
+        with suppress(sqlite3.Error):  # it comes up again in `save`, where a task can hear of it
+            self.save()
 
     def seconds(self) -> float:
         """Time since the first request, on top of what earlier attempts spent."""
@@ -58,12 +73,16 @@ class Generator:
         async with self._ledger.turn(prefix_id):
             if missing := sorted(set(range(first, first + count)) - self._store.samples(prefix_id)):
                 seeds = {sample: prefix.seed(self._seed, sample) for sample in missing}
-                sampling = replace(self._sampling, max_tokens=min(self._sampling.max_tokens, self.room_after(prefix)))
+                sampling = self._sampling
+                if self.room_after(prefix) < sampling.max_tokens:
+                    sampling = replace(sampling, max_tokens=self.room_after(prefix))
                 self._ledger.seconds()  # starts the clock
                 await self.engine.generate(
                     Request(prefix.tokens, seeds, sampling),
                     lambda completions: self._keep(prefix, prefix_id, completions),
                 )
+                await asyncio.sleep(0)  # other samples of this turn join the transaction
+                self._ledger.save()
         return prefix_id
 
     def _keep(self, prefix: Prefix, prefix_id: int, completions: Sequence[Completion]) -> None:
@@ -72,7 +91,7 @@ class Generator:
                 completion.sample,
                 *self.codec.read(prefix.tokens, completion),
                 len(completion.tokens),
-                () if prefix.text else completion.tokens,  # a bare prompt's sample may become a solution
+                None if prefix.text else pack_tokens(completion.tokens),  # a bare prompt's may become a solution
             )
             for completion in completions
         ]

@@ -2,7 +2,10 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import starmap
+from operator import add
 from typing import NamedTuple
 
 from prm_factory.runs.generator import Generator
@@ -14,52 +17,63 @@ from prm_factory.valuation.budgets import PLANNERS, WAVE, Search
 from prm_factory.valuation.labels import Counts
 from prm_factory.valuation.prefixes import Prefix
 
+_NO_COUNTS = Counts()
+
 
 class Chain(NamedTuple):
     prefixes: Sequence[Prefix | None]  # before each step; None where no rollout would fit
     tokens: int  # in the prompt and the whole solution
 
 
-class Searcher:
-    """A prefix that several solutions share, as all do the bare problem, has one count for all of them."""
+@dataclass(eq=False, slots=True)
+class _Tally:
+    """A prefix's rollouts so far. Solutions that share a prefix, as all do the bare problem, share its tally."""
 
+    prefix: Prefix
+    counts: Counts = _NO_COUNTS
+    tokens: int = 0
+
+    def cost(self, chain: Chain) -> float:
+        """The rest of the solution counts as one more rollout."""
+        return (max(1, chain.tokens - len(self.prefix.tokens)) + self.tokens) / (1 + self.counts.rollouts)
+
+
+class Searcher:
     def __init__(self, settings: Settings, generator: Generator, store: Store, grader: Grader) -> None:
         self._k, self._plan = settings.k, PLANNERS[settings.budget]
         self._generator, self._store, self._grader = generator, store, grader
-        self._counts: dict[Prefix | None, Counts] = {}
-        self._tokens: dict[Prefix, int] = {}
 
-    async def settle(self, chains: Sequence[Chain]) -> None:
-        wanted = {prefix: self._begun(prefix) for chain in chains for prefix in chain.prefixes if prefix}
-        recovery = self._store.recovery.rate
+    async def settle(self, chains: Sequence[Chain], ids: Mapping[Prefix, int]) -> None:
+        tallies = {prefix: _Tally(prefix) for chain in chains for prefix in chain.prefixes if prefix}
+        paths = [(chain, [prefix and tallies[prefix] for prefix in chain.prefixes]) for chain in chains]
+        wanted = {tally: self._begun(ids[prefix]) for prefix, tally in tallies.items()}
         while wanted:
-            async with asyncio.TaskGroup() as group:
-                for prefix, rollouts in wanted.items():
-                    if rollouts:
-                        group.create_task(self._roll_out(prefix, rollouts))
-            wanted = {}
-            for chain in chains:
-                counts = [self._counts.get(prefix, Counts()) for prefix in chain.prefixes]
-                costs = [self._cost(prefix, chain) for prefix in chain.prefixes]
-                probe = self._plan(Search(counts, costs, self._k, recovery))
-                if probe and (probed := chain.prefixes[probe.prefix]):
-                    wanted[probed] = probe.rollouts
+            await self._roll_out_all(wanted)
+            # A search that has ended goes on only if one of its prefixes got more rollouts for another's sake.
+            searching = [(chain, path) for chain, path in paths if not wanted.keys().isdisjoint(path)]
+            wanted = dict(filter(None, starmap(self._next_probe, searching)))
 
-    def _begun(self, prefix: Prefix) -> int:
+    def _next_probe(self, chain: Chain, path: Sequence[_Tally | None]) -> tuple[_Tally, int] | None:
+        counts = [tally.counts if tally else _NO_COUNTS for tally in path]
+        costs = [tally.cost(chain) if tally else math.inf for tally in path]
+        probe = self._plan(Search(counts, costs, self._k, self._store.recovery.rate))
+        return (probed, probe.rollouts) if probe and (probed := path[probe.prefix]) else None
+
+    def _begun(self, prefix_id: int) -> int:
         """A wave that was interrupted is finished first: the rollouts that ended in time are the short ones."""
-        stored = [sample for sample in self._store.samples(self._store.prefix_id(prefix)) if sample < self._k]
+        stored = [sample for sample in self._store.samples(prefix_id) if sample < self._k]
         return min(self._k, WAVE * math.ceil((max(stored, default=-1) + 1) / WAVE))
 
-    async def _roll_out(self, prefix: Prefix, rollouts: int) -> None:
-        prefix_id = await self._generator.fill(prefix, rollouts)
-        generations = self._store.generations(prefix_id, rollouts)
-        verdicts = await self._grader.verdicts(whole_texts(prefix.text, generations).values())
-        self._counts[prefix] = count_statuses(verdict.status for verdict in verdicts)
-        self._tokens[prefix] = sum(generation.token_count for generation in generations)
+    async def _roll_out_all(self, wanted: Mapping[_Tally, int]) -> None:
+        async with asyncio.TaskGroup() as group:
+            for tally, rollouts in wanted.items():
+                if rollouts:
+                    group.create_task(self._roll_out(tally, rollouts))
 
-    def _cost(self, prefix: Prefix | None, chain: Chain) -> float:
-        """The rest of the solution counts as one more rollout."""
-        if prefix is None:
-            return math.inf
-        rest = max(1, chain.tokens - len(prefix.tokens))
-        return (rest + self._tokens.get(prefix, 0)) / (1 + self._counts.get(prefix, Counts()).rollouts)
+    async def _roll_out(self, tally: _Tally, rollouts: int) -> None:
+        first = tally.counts.rollouts
+        prefix_id = await self._generator.fill(tally.prefix, rollouts - first, first)
+        generations = self._store.generations(prefix_id, rollouts - first, first)
+        verdicts = await self._grader.verdicts(whole_texts(tally.prefix.text, generations).values())
+        tally.counts = Counts(*map(add, tally.counts, count_statuses(verdict.status for verdict in verdicts)))
+        tally.tokens += sum(generation.token_count for generation in generations)

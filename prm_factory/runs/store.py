@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import struct
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -24,7 +23,7 @@ from prm_factory.preferences.options import Pairing
 from prm_factory.runs.schema import connect
 from prm_factory.runs.settings import Settings
 from prm_factory.valuation.change_point import USUAL_RECOVERY
-from prm_factory.valuation.prefixes import Prefix
+from prm_factory.valuation.prefixes import Prefix, unpack_tokens
 from prm_factory.valuation.steps import Step
 from prm_tasks import Message, Task, parse_task
 from prm_verifiers import Execution, Findings, Status, Verdict
@@ -45,7 +44,11 @@ class Generation(NamedTuple):
     text: str
     finished: bool
     token_count: int
-    tokens: Tokens
+    packed: bytes | None  # its tokens, where they are kept
+
+    @property
+    def tokens(self) -> Tokens:
+        return unpack_tokens(self.packed or b"")
 
 
 class Solution(NamedTuple):
@@ -184,11 +187,17 @@ class Store:
         return [position for [position] in self._db.execute(query, (among,))]
 
     def prefix_id(self, prefix: Prefix) -> int:
-        if (known := self._one("SELECT max(id) FROM prefixes WHERE digest = ?", prefix.digest)) is not None:
-            return int(known)
+        return self.prefix_ids([prefix])[prefix]
+
+    def prefix_ids(self, prefixes: Iterable[Prefix]) -> dict[Prefix, int]:
+        find, add = "SELECT max(id) FROM prefixes WHERE digest = ?", "INSERT INTO prefixes (digest, text) VALUES (?, ?)"
         with self._db:
-            query = "INSERT INTO prefixes (digest, text) VALUES (?, ?)"
-            return self._db.execute(query, (prefix.digest, prefix.text)).lastrowid or 0
+            return {
+                prefix: self._one(find, prefix.digest)
+                or self._db.execute(add, (prefix.digest, prefix.text)).lastrowid
+                or 0
+                for prefix in prefixes
+            }
 
     def prefix_text(self, prefix: int) -> str:
         return str(self._one("SELECT text FROM prefixes WHERE id = ?", prefix))
@@ -203,16 +212,11 @@ class Store:
             " WHERE prefix = ? AND sample >= ? AND sample < ? ORDER BY sample",
             (prefix, first, first + count),
         )
-        return [
-            Generation(sample, text, bool(finished), size, struct.unpack(f"<{size}I", packed) if packed else ())
-            for sample, text, finished, size, packed in rows
-        ]
+        return [Generation(sample, text, bool(finished), size, packed) for sample, text, finished, size, packed in rows]
 
-    def add_generations(self, prefix: int, generations: Iterable[Generation], sampling_seconds: float) -> None:
-        rows = [
-            (prefix, *rest, struct.pack(f"<{len(tokens)}I", *tokens) if tokens else None)
-            for *rest, tokens in generations
-        ]
+    def add_generations(self, generations: Iterable[tuple[int, Generation]], sampling_seconds: float) -> None:
+        """Each comes after its prefix's id."""
+        rows = [(prefix, *generation) for prefix, generation in generations]
         with self._db:
             self._db.executemany("INSERT INTO generations VALUES (?, ?, ?, ?, ?, ?)", rows)
             self._set_meta("sampling_seconds", sampling_seconds)

@@ -1,7 +1,7 @@
 """One task's way through the model: solutions, then rollouts from their steps."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -75,14 +75,15 @@ async def value_task(
         return [draft.solution for draft in drafts]
 
     chains = [_chain(draft, root, settings, generator) for draft in drafts]
+    ids = store.prefix_ids(prefix for chain in chains for prefix in chain.prefixes if prefix)
     if settings.is_sparse:
         verdicts = await grader.verdicts([(draft.solution.text, draft.solution.finished) for draft in drafts])
         wrong = [chain for chain, verdict in zip(chains, verdicts, strict=True) if verdict.passed is False]
-        await Searcher(settings, generator, store, grader).settle(wrong)
+        await Searcher(settings, generator, store, grader).settle(wrong, ids)
     else:
-        await _roll_out_all(chains, settings.k, generator, lambda part: advance(share * part))
+        await _roll_out_all(ids, settings.k, generator, lambda part: advance(share * part))
     return [
-        draft.solution._replace(prefixes=[store.prefix_id(prefix) if prefix else None for prefix in chain.prefixes])
+        draft.solution._replace(prefixes=[ids[prefix] if prefix else None for prefix in chain.prefixes])
         for draft, chain in zip(drafts, chains, strict=True)
     ]
 
@@ -96,10 +97,8 @@ def _chain(draft: _Draft, root: Prefix, settings: Settings, generator: Generator
 
 
 async def _roll_out_all(
-    chains: Iterable[Chain], k: int, generator: Generator, advance: Callable[[float], None]
+    prefixes: Collection[Prefix], k: int, generator: Generator, advance: Callable[[float], None]
 ) -> None:
-    prefixes = dict.fromkeys(prefix for chain in chains for prefix in chain.prefixes if prefix)
-
     async def roll_out(prefix: Prefix) -> None:
         await generator.fill(prefix, k)
         advance(1 / len(prefixes))

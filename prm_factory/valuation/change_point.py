@@ -28,6 +28,8 @@ _EDGES = np.sin(np.linspace(0, np.pi / 2, 49)) ** 2
 VALUES = (_EDGES[1:] + _EDGES[:-1]) / 2
 _SIZE = len(VALUES)
 _SOUND, _BROKEN = slice(0, _SIZE), slice(_SIZE, None)
+_IS_SOUND = np.arange(2 * _SIZE) < _SIZE
+_LOG_SUCCESS, _LOG_FAILURE = np.log(VALUES), np.log1p(-VALUES)
 
 
 def _normalised(weights: Floats) -> Floats:
@@ -63,60 +65,64 @@ def posterior(successes: Floats, failures: Floats, passed: bool | None, recovery
     """Counts are [scenario, prefix]: the bare problem, then every step but the last. A prefix may have none."""
     scenarios, steps = successes.shape
     moves, evidence = _moves(steps, recovery), _evidence(successes, failures, passed)
-    ahead, _ = _look_back(evidence, moves)
-    state = evidence[0]
-    spotless = state[:, _SOUND]  # the part of `state` that has never been broken
-    result = Posterior(np.empty((scenarios, steps)), np.empty((scenarios, steps)))
-    for step in range(1, steps + 1):
-        prior = state @ moves
-        joint = prior * ahead[step]
-        total = joint.sum(-1)
-        result.broken[:, step - 1] = joint[:, _BROKEN].sum(-1) / total
-        result.first_error[:, step - 1] = (spotless @ moves[_SOUND, _BROKEN] * ahead[step, :, _BROKEN]).sum(-1) / total
-        state = prior * evidence[step]
-        scale = state.sum(-1, keepdims=True)
-        state, spotless = state / scale, spotless @ moves[_SOUND, _SOUND] * evidence[step, :, _SOUND] / scale
-    return result
+    ahead, scales = _look_back(evidence, moves)
+    # Each scenario goes forward twice: as it is, and without the paths that were broken before.
+    both = np.concatenate([scaled := evidence / scales, scaled * _IS_SOUND], 1)
+    priors = _look_forward(both, moves)[1:, :, _BROKEN].reshape(steps, 2, scenarios, _SIZE)
+    return Posterior(*np.einsum("tksv,tsv->kst", priors, ahead[1:, :, _BROKEN]))
 
 
 def values_by_first_error(successes: Floats, failures: Floats, recovery: float) -> Floats:
     """For one wrong solution, [prefix, first error, value]: how likely each value is, were the error there."""
     steps = len(successes)
     moves = _moves(steps, recovery)
-    evidence = _evidence(successes[None], failures[None], False).repeat(steps, 1)
-    errors = np.arange(1, steps + 1)
-    evidence[np.arange(steps + 1)[:, None] < errors, _BROKEN] = 0
-    evidence[errors, errors - 1, _SOUND] = 0
-    ahead, _ = _look_back(evidence, moves)
-    prior = np.ones_like(evidence)
-    for step in range(1, steps):
-        prior[step] = _normalised(prior[step - 1] * evidence[step - 1]) @ moves
-    joint = _normalised(prior * ahead)[:-1]
+    evidence = _evidence(successes[None], failures[None], False) * _allowed_by_first_error(steps)
+    ahead, scales = _look_back(evidence, moves)
+    joint = _look_forward((evidence / scales)[:-1], moves) * ahead[:-1]
     return joint[..., _SOUND] + joint[..., _BROKEN]
 
 
 def log_likelihood(successes: Floats, failures: Floats, recovery: float) -> float:
     """Of one wrong solution's counts, up to a term that does not depend on `recovery`."""
     evidence = _evidence(successes[None], failures[None], False)
-    return float(_look_back(evidence, _moves(len(successes), recovery))[1][0])
+    return float(np.log(_look_back(evidence, _moves(len(successes), recovery))[1]).sum())
 
 
 def _evidence(successes: Floats, failures: Floats, passed: bool | None) -> Floats:
     """[prefix, scenario, state], with the whole solution as the last prefix."""
-    fit = successes.T[..., None] * np.log(VALUES) + failures.T[..., None] * np.log1p(-VALUES)
+    fit = successes.T[..., None] * _LOG_SUCCESS + failures.T[..., None] * _LOG_FAILURE
     evidence = np.ones((len(fit) + 1, len(successes), 2 * _SIZE))
-    evidence[:-1] = np.tile(np.exp(fit - fit.max(-1, keepdims=True)), 2)
+    evidence[:-1, :, _SOUND] = evidence[:-1, :, _BROKEN] = np.exp(fit - fit.max(-1, keepdims=True))
     evidence[0, :, _BROKEN] = 0
     if passed is not None:
         evidence[-1, :, _BROKEN if passed else _SOUND] = 0
     return evidence
 
 
+@lru_cache(32)
+def _allowed_by_first_error(steps: int) -> NDArray[np.bool_]:
+    """[prefix, first error, state]: sound before the error, broken at it, and either after it."""
+    since = (np.arange(steps + 1)[:, None] - np.arange(1, steps + 1))[..., None]
+    return np.where(_IS_SOUND, since != 0, since >= 0)
+
+
 def _look_back(evidence: Floats, moves: Floats) -> tuple[Floats, Floats]:
-    """The likelihood of each step's evidence and all that follows, scaled; and each scenario's log likelihood."""
-    ahead, scales = evidence.copy(), np.ones(evidence.shape[:2])
-    for step in reversed(range(len(evidence) - 1)):
-        ahead[step] *= ahead[step + 1] @ moves.T
-        scales[step] = ahead[step].sum(-1)
-        ahead[step] /= scales[step, :, None]
-    return ahead, np.log(scales).sum(0)
+    """The likelihood of each prefix's evidence and all that follows, scaled; and each prefix's scale."""
+    ahead, scales = evidence.copy(), np.ones((*evidence.shape[:2], 1))
+    later = ahead[-1]
+    for own, scale in zip(ahead[-2::-1], scales[-2::-1], strict=True):
+        own *= later @ moves.T
+        own /= np.add.reduce(own, -1, out=scale, keepdims=True)
+        later = own
+    return ahead, scales
+
+
+def _look_forward(evidence: Floats, moves: Floats) -> Floats:
+    """Each prefix's weights before its own evidence.
+
+    With the evidence divided by `_look_back`'s scales, these times that function's likelihoods are chances.
+    """
+    priors = np.ones_like(evidence)
+    for prior, seen, following in zip(priors, evidence, priors[1:], strict=False):
+        np.matmul(prior * seen, moves, out=following)
+    return priors

@@ -164,7 +164,7 @@ def _after_marker(
     if sentence.endswith("?"):
         return False, None
     after = rest[rest.index(sentence) + len(sentence) :]
-    if not re.search(r"\d!|factorial", text[: marker.start()]):  # a factorial would have come up in the working
+    if "!" in sentence and not re.search(r"\d!|factorial", text[: marker.start()]):  # it would be in the working too
         sentence = re.sub(r"(?<=\d)!\**$", "", sentence)
     found, goes_on = prose.values(sentence), re.search(r"\d", after)
     if found and not words and not found[0].before:

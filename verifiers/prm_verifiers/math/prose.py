@@ -1,7 +1,8 @@
 """Find the values in a sentence, and the one that it states as its result."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from prm_verifiers.math.forms import NUMBER_WORDS
@@ -98,7 +99,8 @@ def sentences(text: str) -> list[str]:
     return [sentence.strip() for sentence in (*found, text[start:]) if sentence.strip(_EDGES + "-#")]
 
 
-def values(sentence: str) -> list[Value]:
+@lru_cache(1024)  # a problem's rollouts often end alike
+def values(sentence: str) -> Sequence[Value]:
     """The stretches between words, with their units. Values joined by "and" or "or" become one."""
     sentence = re.sub(r"负(?=\s*\d)", "-", sentence)
     words = [match for match in _WORD.finditer(sentence) if match["word"]]
