@@ -1,108 +1,199 @@
 """Tokens a second on step valuation, with nothing to download: random weights in the shape of Qwen2.5-1.5B.
 
 Each problem has four nested prefixes, and every rollout has the same length. Each contender runs in a process of its
-own, after a warm-up. Without a GPU, try it with `--layers 1 --problems 1 --k 4`.
+own, after a warm-up. Without a GPU, try it with `--layers 1 --rollouts 256 --tokens 4 --workloads k64`.
 """
 
 import argparse
 import asyncio
+import json
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from importlib.util import find_spec
+from itertools import groupby
 from pathlib import Path
 from random import Random
+from string import ascii_lowercase
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import torch
-from transformers import AutoModelForCausalLM, ContinuousBatchingConfig, GenerationConfig, Qwen2Config
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers import (
+    AutoModelForCausalLM,
+    ContinuousBatchingConfig,
+    GenerationConfig,
+    PreTrainedTokenizerFast,
+    Qwen2Config,
+)
+from transformers.utils import logging
 
-sys.path[:0] = [
-    str(Path(__file__).parents[1] / part) for part in ("", "tasks")
-]  # it may run where nothing is installed
+# It may run where nothing is installed.
+sys.path[:0] = [str(Path(__file__).parents[1] / part) for part in ("", "tasks", "verifiers", "sandbox")]
 
 from prm_factory.engines.base import Request, Sampling  # noqa: E402
 from prm_factory.engines.options import EngineOptions  # noqa: E402
 
 SHAPE = {"hidden_size": 1536, "intermediate_size": 8960, "num_attention_heads": 12, "num_key_value_heads": 2}
-VOCABULARY, PREFIXES, TEMPERATURE = 151_936, (128, 256, 384, 512), 0.8
+VOCABULARY, CONTEXT, STEPS, TEMPERATURE = 151_936, 4096, 4, 0.8
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+GENERATE_TOKENS = 1 << 19  # of prompts in one call, which is about what 80 GB hold
 
 
-def prompts(problems, seed):
-    wholes = (Random(seed + number).choices(range(VOCABULARY), k=PREFIXES[-1]) for number in range(problems))
-    return [whole[:length] for whole in wholes for length in PREFIXES]
+class Workload(NamedTuple):
+    k: int
+    step: int  # tokens
+    top_p: float = 1.0
+
+    def prompts(self, rollouts, seed):
+        random, problems = Random(seed), max(1, rollouts // (STEPS * self.k))
+        wholes = [random.choices(range(VOCABULARY), k=STEPS * self.step) for _ in range(problems)]
+        return [whole[: count * self.step] for whole in wholes for count in range(1, STEPS + 1)]
 
 
-def engine_sampler(engine, args):
-    sampling = Sampling(TEMPERATURE, 1.0, 0, args.tokens)
+WORKLOADS = {
+    "k64": Workload(64, 128),
+    "long": Workload(64, 512),
+    "k8": Workload(8, 128),
+    "k2": Workload(2, 128),
+    "top-p": Workload(64, 128, 0.95),
+}
 
-    async def sample(batch):
+
+def through(engine):
+    async def sample(prompts, k, sampling):
         found = []
-        requests = (
-            Request(tuple(p), {i: n * args.k + i for i in range(args.k)}, sampling) for n, p in enumerate(batch)
-        )
+        requests = (Request(tuple(p), {i: n * k + i for i in range(k)}, sampling) for n, p in enumerate(prompts))
         await asyncio.gather(*(engine.generate(request, found.extend) for request in requests))
         return sum(len(completion.tokens) for completion in found)
 
     return sample
 
 
-def transformers_sampler(args):
-    model = AutoModelForCausalLM.from_pretrained(args.model, dtype=torch.bfloat16).to(DEVICE)
-    how = {"do_sample": True, "temperature": TEMPERATURE, "top_k": 0, "max_new_tokens": args.tokens}
+def torch_engine(folder):
+    from prm_factory.engines.embedded.engine import TorchEngine
 
-    async def sample(batch):
-        if args.only == "continuous batching":
-            memory = ContinuousBatchingConfig(max_memory_percent=0.8 if DEVICE == "cuda" else 0.1)
-            config = GenerationConfig(**how, eos_token_id=-1)
-            outputs = model.generate_batch([prompt for prompt in batch for _ in range(args.k)], config, memory)
-            return sum(len(output.generated_tokens) for output in outputs.values())
-        outputs = (model.generate(torch.tensor([p], device=DEVICE), num_return_sequences=args.k, **how) for p in batch)
-        return sum(output[:, len(prompt) :].numel() for prompt, output in zip(batch, outputs, strict=True))
+    codec = SimpleNamespace(decode=str, context_length=CONTEXT)
+    return through(TorchEngine(folder, codec, EngineOptions(dtype="bfloat16", fused_kernels=True)))
+
+
+def vllm(folder):
+    from prm_factory.engines.vllm import VllmEngine
+
+    options = EngineOptions(dtype="bfloat16", batch_size=1024, context_length=CONTEXT)
+    return through(VllmEngine(folder, options, skip_tokenizer_init=True))
+
+
+def configured(sampling):
+    how = {"temperature": sampling.temperature, "top_p": sampling.top_p, "max_new_tokens": sampling.max_tokens}
+    return GenerationConfig(do_sample=True, top_k=0, eos_token_id=VOCABULARY, pad_token_id=0, **how)
+
+
+def generate(folder):
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16).to(DEVICE)
+
+    async def sample(prompts, k, sampling):
+        """Prompts of one length go together, so that nothing is padded."""
+        tokens = 0
+        for length, alike in groupby(sorted(prompts, key=len), len):
+            rows = torch.tensor(list(alike), device=DEVICE).repeat_interleave(k, 0)
+            for batch in rows.split(GENERATE_TOKENS // length):
+                outputs = model.generate(batch, configured(sampling), attention_mask=torch.ones_like(batch))
+                tokens += outputs[:, length:].numel()
+        return tokens
 
     return sample
 
 
+def continuous_batching(folder):
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16).to(DEVICE)
+    memory = ContinuousBatchingConfig(max_memory_percent=0.7 if DEVICE == "cuda" else 0.1)
+
+    async def sample(prompts, k, sampling):
+        rows = [prompt for prompt in prompts for _ in range(k)]
+        outputs = model.generate_batch(rows, configured(sampling), memory)
+        return sum(len(output.generated_tokens) for output in outputs.values())
+
+    return sample
+
+
+# Name: how it starts, and its share of the rollouts. More would only repeat a slow contender's figure.
+CONTENDERS = {
+    "torch": (torch_engine, 1),
+    "generate": (generate, 1 / 4),
+    "continuous-batching": (continuous_batching, 1 / 64),
+    "vllm": (vllm, 1),
+}
+
+
 async def measure(args):
-    options, engine = EngineOptions(dtype="bfloat16", batch_size=args.batch_size, context_length=2048), None
-    if args.only == "torch engine":
-        from prm_factory.engines.embedded.engine import TorchEngine
+    [name] = args.only
+    start, share = CONTENDERS[name]
+    sample = start(args.model)
+    for seed, title in enumerate(args.workloads):
+        workload = WORKLOADS[title]
+        await sample(workload.prompts(1, f"warm {seed}")[:1], 2, Sampling(TEMPERATURE, workload.top_p, 0, 4))
+        prompts, began = workload.prompts(int(args.rollouts * share), seed), time.perf_counter()
+        tokens = await sample(prompts, workload.k, Sampling(TEMPERATURE, workload.top_p, 0, args.tokens))
+        print(f"| {name} | {title} | {tokens / (time.perf_counter() - began):,.0f} |", flush=True)
 
-        engine = TorchEngine(args.model, SimpleNamespace(decode=str, context_length=2048), options)
-    elif args.only == "vllm":
-        from prm_factory.engines.vllm import VllmEngine
 
-        engine = VllmEngine(args.model, options, skip_tokenizer_init=True)
-    sample = engine_sampler(engine, args) if engine else transformers_sampler(args)
-    await sample(prompts(1, -1)[:1])
-    start = time.perf_counter()
-    # `generate` takes one prefix at a time, so more problems would only repeat its figure.
-    tokens = await sample(prompts(1 if args.only == "generate" else args.problems, 2))
-    print(f"{tokens / (time.perf_counter() - start):,.0f}")
-    if engine:
-        await engine.close()
+def through_the_command(args):
+    """`rollout` at its defaults, with verification and storage. Here lengths vary, around a mean of `--tokens`."""
+    from prm_factory.cli import main
+
+    with tempfile.TemporaryDirectory() as name:
+        folder, random, (k, step, _) = Path(name), Random(0), WORKLOADS["k64"]
+        save_tokenizer(folder / "tokenizer", stops=VOCABULARY // args.tokens)
+        with (folder / "tasks.jsonl").open("w") as file:
+            for _ in range(max(1, args.rollouts // (STEPS * k))):
+                problem, *steps = ("".join(random.choices(ascii_lowercase, k=step)) for _ in range(1 + STEPS))
+                print(json.dumps({"problem": problem, "answer": "7", "steps": steps}), file=file)
+        flags = f"--tasks {folder}/tasks.jsonl --tokenizer {folder}/tokenizer --out {folder}/run --k {k}"
+        with redirect_stdout(sys.stderr):
+            assert not main(["rollout", "--model", args.model, "--engine", "torch", "--fused-kernels", *flags.split()])
+        summary = json.loads((folder / "run/summary.json").read_text())
+    print(f"| rollout | k64 | {summary['tokens_sampled'] / summary['sampling_seconds']:,.0f} |", flush=True)
+
+
+def save_tokenizer(folder, stops):
+    """A token for each byte, and then numbers, of which the last `stops` end a sample."""
+    names = sorted(pre_tokenizers.ByteLevel.alphabet())
+    names += (f"Ġ{number}" for number in range(VOCABULARY - len(names)))
+    tokenizer = Tokenizer(models.BPE({name: number for number, name in enumerate(names)}, []))
+    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(folder)
+    GenerationConfig(eos_token_id=list(range(VOCABULARY - stops, VOCABULARY))).save_pretrained(folder)
+
+
+def save_model(folder, layers):
+    config = Qwen2Config(vocab_size=VOCABULARY, num_hidden_layers=layers, tie_word_embeddings=True, **SHAPE)
+    with torch.device(DEVICE):
+        AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained(folder)
+    torch.cuda.empty_cache()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"layers": 28, "problems": 16, "k": 64, "tokens": 128, "batch-size": 1024}.items():
+    for name, default in {"layers": 28, "rollouts": 16_384, "tokens": 128}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--only", help=argparse.SUPPRESS)
+    installed = [name for name in ["rollout", *CONTENDERS] if name != "vllm" or find_spec(name)]
+    parser.add_argument("--only", nargs="+", choices=installed, default=installed)
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--model", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if args.only:
-        asyncio.run(measure(args))
+    logging.disable_progress_bar()
+    if args.model:
+        through_the_command(args) if args.only == ["rollout"] else asyncio.run(measure(args))
         return
-    print(torch.cuda.get_device_name() if DEVICE == "cuda" else "CPU", "\n| engine | tokens/s |", flush=True)
+    print(torch.cuda.get_device_name() if DEVICE == "cuda" else "CPU", "\n| engine | workload | tokens/s |", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        config = Qwen2Config(vocab_size=VOCABULARY, num_hidden_layers=args.layers, tie_word_embeddings=True, **SHAPE)
-        AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained(folder)
-        for name in ["torch engine", "generate", "continuous batching", *["vllm"] * bool(find_spec("vllm"))]:
-            command = [sys.executable, *sys.argv, "--only", name, "--model", folder]
-            run = subprocess.run(command, capture_output=True, text=True, check=False)
-            print(f"| {name} | {(run.stderr if run.returncode else run.stdout).splitlines()[-1]} |", flush=True)
+        save_model(folder, args.layers)
+        for name in args.only:
+            subprocess.run([sys.executable, *sys.argv, "--only", name, "--model", folder], check=False)
 
 
 if __name__ == "__main__":

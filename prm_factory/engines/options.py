@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+BATCH_SIZE = 256
 _SCHEMES = ("http://", "https://")
 
 
@@ -10,7 +11,8 @@ class EngineOptions:
     engine: str = "auto"  # auto, torch, vllm or a URL
     device: str = "auto"
     dtype: str = "auto"
-    batch_size: int = 256
+    batch_size: int | None = None  # the engine chooses
+    fused_kernels: bool = False
     cache_gib: float | None = None
     tensor_parallel: int = 1
     context_length: int | None = None

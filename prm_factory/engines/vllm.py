@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 from prm_factory.engines.base import Completion, Deliver, Engine, Request
-from prm_factory.engines.options import EngineOptions
+from prm_factory.engines.options import BATCH_SIZE, EngineOptions
 from prm_factory.engines.watchdog import Watchdog
 from prm_factory.errors import EngineError
 
@@ -36,6 +36,7 @@ class VllmEngine(Engine):
             tuning["kv_cache_memory_bytes"] = int(options.cache_gib * 2**30)
         if current_platform.is_cpu():  # that backend crashes when a seeded request's prompt is split
             tuning["enable_chunked_prefill"] = False
+        self.capacity = options.batch_size or BATCH_SIZE
         self._watchdog = Watchdog()
         try:
             self._llm = AsyncLLM.from_engine_args(
@@ -44,7 +45,7 @@ class VllmEngine(Engine):
                     dtype=options.dtype,
                     tensor_parallel_size=options.tensor_parallel,
                     max_model_len=options.context_length,
-                    max_num_seqs=options.batch_size,
+                    max_num_seqs=self.capacity,
                     enable_prefix_caching=True,
                     generation_config="vllm",
                     disable_log_stats=True,
@@ -54,7 +55,6 @@ class VllmEngine(Engine):
         except (OSError, RuntimeError, ValueError) as error:
             raise EngineError(f"vLLM could not start {model!r}: {error}") from None
         self.context_length = self._llm.model_config.max_model_len
-        self.capacity = options.batch_size
         self._request_ids = count()
 
     async def generate(self, request: Request, deliver: Deliver) -> None:

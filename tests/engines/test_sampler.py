@@ -2,9 +2,17 @@ import pytest
 import torch
 
 from prm_factory.engines.base import Sampling
+from prm_factory.engines.embedded.fused import sampler as kernels
 from prm_factory.engines.embedded.sampler import draw
 
 DRAWS = 20_000
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def by_kernels(logits, rows, uniforms, sampling):
+    """Without a GPU, Triton's interpreter runs them."""
+    tokens = kernels.draw(logits.to(DEVICE), rows.to(DEVICE), uniforms.to(DEVICE), sampling)
+    return torch.tensor(kernels.checked(tokens.tolist()))
 
 
 def shares(logits, sampling):
@@ -29,8 +37,37 @@ def test_filters_keep_the_likeliest(top_p, top_k, kept):
     assert torch.allclose(found, torch.tensor(kept) / sum(kept), atol=1.1 / DRAWS)
 
 
-def test_extreme_uniforms_never_pick_an_impossible_token():
-    logits = torch.full((1, 1000), -torch.inf)
-    logits[0, [300, 600]] = 0
+@pytest.mark.parametrize("how", [draw, by_kernels])
+@pytest.mark.parametrize("top_k", [0, 5])
+def test_extreme_uniforms_never_pick_an_impossible_token(how, top_k):
+    logits = torch.full((1, 9000), -torch.inf)
+    logits[0, [3000, 6000]] = 0
     uniforms = torch.tensor([0, 1 - 2**-53], dtype=torch.float64)
-    assert draw(logits, torch.tensor([0, 0]), uniforms, Sampling(1.0, 1.0, 0, 1)).tolist() == [300, 600]
+    assert how(logits, torch.tensor([0, 0]), uniforms, Sampling(1.0, 1.0, top_k, 1)).tolist() == [3000, 6000]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "temperature", "top_p", "top_k"),
+    [
+        (torch.bfloat16, 0.8, 1.0, 0),
+        (torch.bfloat16, 0.8, 0.9, 0),
+        (torch.bfloat16, 0, 1.0, 0),
+        (torch.float16, 2.0, 0.6, 40),
+        (torch.float32, 0.01, 1.0, 0),
+        (torch.float32, 5.0, 1.0, 3),
+    ],
+)
+def test_the_kernels_draw_the_same_tokens(dtype, temperature, top_p, top_k):
+    random, sampling = torch.Generator().manual_seed(0), Sampling(temperature, top_p, top_k, 1)
+    draws = 12 if DEVICE == "cpu" else DRAWS
+    logits = (3 * torch.randn(2, 4500, generator=random) - torch.tensor([[0], [20]])).to(dtype)
+    inputs = logits, torch.arange(draws) % 2, torch.rand(draws, generator=random, dtype=torch.float64), sampling
+    assert (by_kernels(*inputs) != draw(*inputs)).sum() <= draws // 2000  # at the edge of a token's share
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("fault", [torch.nan, torch.inf])
+def test_the_kernels_draw_nothing_from_broken_logits(fault):
+    logits = torch.zeros(1, 9000).index_fill(1, torch.tensor([5000]), fault)
+    with pytest.raises(FloatingPointError):
+        by_kernels(logits, torch.tensor([0]), torch.zeros(1, dtype=torch.float64), Sampling(1.0, 1.0, 0, 1))

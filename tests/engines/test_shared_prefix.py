@@ -2,7 +2,9 @@
 
 import asyncio
 import copy
+from functools import partial
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,26 +12,46 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from prm_factory.engines.base import Request, Sampling
 from prm_factory.engines.choice import start_engine
-from prm_factory.engines.embedded.attention import Context
-from prm_factory.engines.embedded.bag_attention import BagAttention
-from prm_factory.engines.embedded.cache import PAGE, PagePool
-from prm_factory.engines.embedded.cpu_attention import CpuAttention
+from prm_factory.engines.embedded.cache import PAGE, Context, Trunk
+from prm_factory.engines.embedded.eager.bag_attention import BagAttention
+from prm_factory.engines.embedded.eager.cpu_attention import CpuAttention
+from prm_factory.engines.embedded.eager.model import EagerModel
+from prm_factory.engines.embedded.fused.model import FusedModel
 from prm_factory.engines.embedded.jobs import Job
-from prm_factory.engines.embedded.model import SharedPrefixModel, can_share_prefixes
+from prm_factory.engines.embedded.model import can_share_prefixes
 from prm_factory.engines.embedded.plain import PlainDecoder
 from prm_factory.engines.embedded.scheduler import Scheduler
+from prm_factory.engines.embedded.trunks import Trunks
 from prm_factory.engines.options import EngineOptions
 from support import collect
 
 VOCABULARY = 97
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+HAS_GPU = torch.cuda.is_available()
+needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
+ON_A_GPU = [pytest.param(name, marks=needs_gpu) for name in ("cuda, fused", "cuda, bags")]
 
 
-@pytest.fixture(params=["the device's own", "bags"])
-def attention(request, monkeypatch):
-    """What a GPU uses also runs on a CPU."""
-    if request.param == "bags":
-        monkeypatch.setattr("prm_factory.engines.embedded.model._decode_attention", lambda _: BagAttention)
+@pytest.fixture(params=["cpu, kernels", "cpu, bags", *ON_A_GPU])
+def tuned(request, monkeypatch):
+    """Makes the tuned model from a copy of a transformers model."""
+    device, way = request.param.split(", ")
+    if way == "bags":
+        monkeypatch.setattr("prm_factory.engines.embedded.eager.model._decode_attention", lambda _: BagAttention)
+    return lambda model: (FusedModel if way == "fused" else EagerModel)(copy.deepcopy(model).to(device))
+
+
+@pytest.fixture
+def fused(monkeypatch):
+    """The GPU's path in short passes. Without a GPU, Triton's interpreter runs its kernels."""
+    monkeypatch.setattr("prm_factory.engines.embedded.fused.model._PASS_SIZES", (1, 2, 4, 24))
+    if not HAS_GPU:
+        cuda = SimpleNamespace(
+            upload=torch.clone,
+            download=lambda tensor: tensor.clone,
+            record=lambda work, sizes: {size: partial(work, size) for size in sizes},
+        )
+        monkeypatch.setattr("prm_factory.engines.embedded.fused.model.cuda", cuda)
+    return lambda model: FusedModel(copy.deepcopy(model).to("cuda" if HAS_GPU else "cpu"))
 
 
 def tiny(architecture, **changes):
@@ -49,64 +71,67 @@ def tokens(count, seed=0):
 
 
 @torch.inference_mode()
-def decoded_logits(reference):
+def decoded_logits(reference, tuned, prompt=2100, steps=2 * PAGE + 3):
     """Decodes rows of two trunks, with nested and empty prefixes, across page boundaries.
 
     Returns their logits, and those of a plain forward pass over the same tokens.
     """
-    model = SharedPrefixModel(copy.deepcopy(reference))
-    pool = PagePool(model.shape, 1 << 24)
-    first = model.prefill(tokens(600))
-    second = model.prefill(tokens(20) + tokens(9, seed=1), first, 20)
-    rows = [(first, 600), (first, 17), (first, 0), (second, 29), (model.prefill(()), 0)]
-    tails = [tokens(2 * PAGE + 3, seed) for seed in range(len(rows))]
+    model = tuned(reference)
+    pool, trunks = model.reserve(1 << 24), Trunks(model, 1 << 20)
+    model.fill(trunks.open(tokens(20), 1, True))
+    first, second = (trunks.open(past, 1, True) for past in (tokens(prompt), tokens(20) + tokens(9, seed=1)))
+    rows = [(first, prompt), (first, 17), (first, 0), (second, 29), (Trunk((), model.shape.new_states(0)), 0)]
+    tails = [tokens(steps, seed) for seed in range(len(rows))]
     expected = [
-        reference(torch.tensor([trunk.tokens[:shared] + tail], device=reference.device)).logits[0, shared:]
+        reference(torch.tensor([trunk.tokens[:shared] + tail])).logits[0, shared:]
         for (trunk, shared), tail in zip(rows, tails, strict=True)
     ]
     pages, ours, plain = [[] for _ in rows], [], []
-    for step in range(len(tails[0])):
+    for step in range(steps):
         live = [(row, step - 7 * row) for row in range(len(rows)) if step >= 7 * row]  # rows join late
         for row, at in live:
             pages[row] += [pool.take()] if at % PAGE == 0 else []
         contexts = [Context(*rows[row], pages[row], at + 1) for row, at in live]
-        ours += model.decode([tails[row][at] for row, at in live], contexts, pool)
+        ours += model.decode([tails[row][at] for row, at in live], contexts).cpu()
         plain += [expected[row][at] for row, at in live]
     return torch.stack(ours), torch.stack(plain)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3", "mistral"])
-def test_logits_match_a_plain_forward_pass(architecture, device, attention):
-    model = tiny(architecture, sliding_window=None).to(device)
+def test_logits_match_a_plain_forward_pass(architecture, tuned):
+    model = tiny(architecture, sliding_window=None, attention_bias=architecture == "llama")
     assert can_share_prefixes(model.config)
-    assert torch.allclose(*decoded_logits(model), atol=1e-3)
+    assert torch.allclose(*decoded_logits(model, tuned), atol=1e-3)
 
 
-@pytest.mark.parametrize(("heads", "kv_heads", "size"), [(2, 2, 20), (7, 1, 64)])
-def test_logits_match_for_other_shapes_of_head(heads, kv_heads, size):
+@pytest.mark.parametrize(("heads", "kv_heads", "size"), [(2, 2, 20), (7, 1, 64), (32, 1, 128)])
+def test_logits_match_for_other_shapes_of_head(heads, kv_heads, size, tuned):
     model = tiny("qwen3", num_attention_heads=heads, num_key_value_heads=kv_heads, head_dim=size)
-    assert torch.allclose(*decoded_logits(model), atol=1e-3)
+    assert torch.allclose(*decoded_logits(model, tuned, prompt=200), atol=1e-3)
 
 
-def test_logits_match_when_a_trunks_rows_are_taken_in_parts(monkeypatch, attention):
+def test_logits_match_when_a_trunks_rows_are_taken_in_parts(monkeypatch, tuned):
     for kind in BagAttention, CpuAttention:
         monkeypatch.setattr(kind, "most_scores", 1)
-    assert torch.allclose(*decoded_logits(tiny("qwen3")), atol=1e-3)
+    assert torch.allclose(*decoded_logits(tiny("qwen3"), tuned, prompt=200), atol=1e-3)
 
 
-@pytest.mark.parametrize("key_bias", [0, 300])
-def test_bfloat16_is_about_as_close_as_transformers_own(key_bias, attention):
-    model = tiny(
-        "qwen2", hidden_size=192, initializer_range=0.1, rope_parameters={"rope_type": "default", "rope_theta": 1e6}
-    )
+def test_the_fused_kernels_logits_match(fused):
+    model = tiny("qwen3", head_dim=20)
+    assert torch.allclose(*decoded_logits(model, fused, prompt=70, steps=PAGE + 2), atol=1e-3)
+
+
+@pytest.mark.parametrize(("dtype", "key_bias"), [(torch.bfloat16, 0), (torch.bfloat16, 300), (torch.float16, 0)])
+def test_16_bits_are_about_as_close_as_transformers_own(dtype, key_bias, tuned):
+    rope = {"rope_type": "default", "rope_theta": 1e6}
+    model = tiny("qwen2", hidden_size=192, initializer_range=0.1, rope_parameters=rope)
     for layer in model.model.layers:  # on the dimension that rotates slowest, as in trained Qwen2 models
         layer.self_attn.k_proj.bias.data[31::32] = key_bias
         layer.self_attn.k_proj.weight.data[31::32] = 0
-    _, exact = decoded_logits(model)
+    _, exact = decoded_logits(model, tuned, prompt=600)
     rotary = copy.deepcopy(model.model.rotary_emb)
-    model.bfloat16().model.rotary_emb = rotary
-    ours, plain = decoded_logits(model)
+    model.to(dtype).model.rotary_emb = rotary
+    ours, plain = decoded_logits(model, tuned, prompt=600)
     assert (ours - exact).abs().mean() < 1.2 * (plain - exact).abs().mean()
 
 
@@ -125,20 +150,60 @@ def drain(decoder, requests):
     return sorted(found)
 
 
-@pytest.mark.parametrize("worth_a_trunk", [0, 100, 1000])
-@pytest.mark.parametrize(("batch_size", "budget"), [(256, 1 << 24), (3, 1 << 24), (256, 80_000), (256, 1)])
-def test_batch_size_and_memory_never_change_a_sample(batch_size, budget, worth_a_trunk, monkeypatch):
-    monkeypatch.setattr("prm_factory.engines.embedded.scheduler._WORTH_A_TRUNK", worth_a_trunk)
-    model = tiny("llama")
-    prompts = [tokens(5), tokens(40), tokens(PAGE + 1), tokens(21), tokens(12) + tokens(12, seed=1), tokens(1)]
+def mixed_requests(prompts, max_tokens):
     # The cold requests stay identical for long, and so part with several pages to copy.
-    samplings = [Sampling(heat, 1.0, 0, 70, frozenset({3})) for heat in (1.0, 0.01)]
-    requests = [Request(p, {i: i + 10 * len(p) for i in range(4)}, s) for p in prompts for s in samplings]
+    samplings = [Sampling(heat, 1.0, 0, max_tokens, frozenset({3})) for heat in (1.0, 0.01)]
+    return [Request(p, {i: i + 10 * len(p) for i in range(4)}, s) for p in prompts for s in samplings]
+
+
+def check_against_the_plain_decoder(model, scheduler, requests):
     expected = drain(PlainDecoder(model, 256), requests)
-    scheduler = Scheduler(SharedPrefixModel(model), batch_size, budget)
     assert drain(scheduler, requests) == expected
-    assert {finished for *_, finished in expected} == {True, False}
     assert scheduler._pool.free == scheduler._pool.size
+    assert set(scheduler._trunks._idle) == set(scheduler._trunks._sorted)
+    return {finished for *_, finished in expected}
+
+
+@pytest.mark.parametrize(("worth_a_trunk", "two_batches_from"), [(0, 5), (100, 20), (1000, 1000)])
+@pytest.mark.parametrize(("batch_size", "budget"), [(256, 1 << 24), (3, 1 << 24), (256, 80_000), (256, 1)])
+def test_batches_and_memory_never_change_a_sample(
+    batch_size, budget, worth_a_trunk, two_batches_from, tuned, monkeypatch
+):
+    monkeypatch.setattr("prm_factory.engines.embedded.eager.model._WORTH_A_TRUNK", worth_a_trunk)
+    monkeypatch.setattr("prm_factory.engines.embedded.scheduler._GUESSED_LENGTH", 1)  # so pages do run out
+    prompts = [tokens(5), tokens(40), tokens(PAGE + 1), tokens(21), tokens(22) + tokens(12, seed=1), tokens(1)]
+    shared = tuned(model := tiny("llama"))
+    shared.two_batches_from = two_batches_from
+    scheduler = Scheduler(shared, batch_size, budget)
+    assert check_against_the_plain_decoder(model, scheduler, mixed_requests(prompts, 70)) == {True, False}
+
+
+def test_the_fused_kernels_draw_the_same_samples(fused):
+    shared = fused(model := tiny("llama", num_key_value_heads=1))
+    shared.two_batches_from = 5
+    requests = mixed_requests([tokens(5), tokens(28), tokens(1)], 4)
+    assert False in check_against_the_plain_decoder(model, Scheduler(shared, 256, 1 << 20), requests)
+
+
+@needs_gpu
+def test_thousands_of_rows_draw_what_the_plain_decoder_does():
+    """A few draws fall so near the edge of a token's share that rounding decides."""
+    model = tiny("qwen2").cuda()
+    sampling = Sampling(1.0, 1.0, 0, 40, frozenset({3}))
+    prompts = [tokens(length, seed) for seed in range(20) for length in (30, 100, 300)]
+    requests = [Request(p, {i: 100 * n + i for i in range(100)}, sampling) for n, p in enumerate(prompts)]
+    expected = drain(PlainDecoder(model, 256), requests)
+    found = drain(Scheduler(FusedModel(model), 3000, 1 << 30), requests)
+    assert sum(ours == plain for ours, plain in zip(found, expected, strict=True)) > 0.98 * len(expected)
+
+
+def test_long_samples_in_little_memory_wait_and_are_seldom_recomputed(monkeypatch):
+    model, unseated = EagerModel(tiny("llama")), []
+    scheduler = Scheduler(model, 256, 4000 * model.shape.token_bytes)
+    monkeypatch.setattr(scheduler, "_unseat", lambda row, real=scheduler._unseat: (unseated.append(row), real(row)))
+    sampling = Sampling(2.0, 1.0, 0, 200)
+    found = drain(scheduler, [Request(tokens(9), {i: 4 * n + i for i in range(4)}, sampling) for n in range(12)])
+    assert len(found) == 48 <= len(unseated) < 55
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,13 @@ def add_engine(parser: ArgumentParser) -> None:
     )
     add("--dtype", "torch, vllm: the weights' type", choices=["auto", "bfloat16", "float16", "float32"])
     add("--device", "torch: where the model runs", choices=["auto", "cpu", "cuda"])
-    add("--batch-size", "torch, vllm: sequences decoded together", type=positive, metavar="N")
+    add(
+        "--batch-size",
+        "torch, vllm: sequences decoded together; 256, or 2048 with --fused-kernels",
+        type=positive,
+        metavar="N",
+    )
+    add("--fused-kernels", "torch: Triton kernels and CUDA graphs; not yet run on a GPU", action="store_true")
     add("--cache-gib", "torch, vllm: memory for keys and values", type=number(float, 0.001), metavar="GIB")
     add("--tensor-parallel", "vllm: GPUs that share the model", type=positive, metavar="N")
     add("--context-length", "the most tokens in prompt and sample together", type=positive, metavar="N")

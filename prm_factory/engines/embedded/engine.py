@@ -2,10 +2,13 @@
 
 import asyncio
 import gc
+import warnings
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from subprocess import CalledProcessError
+from typing import Any
 
 import psutil
 import torch
@@ -13,13 +16,16 @@ from transformers import AutoModelForCausalLM
 
 from prm_factory.engines.base import Completion, Deliver, Engine, Request
 from prm_factory.engines.codec import Codec
+from prm_factory.engines.embedded.eager.model import EagerModel
 from prm_factory.engines.embedded.jobs import Decoder, Job
 from prm_factory.engines.embedded.model import SharedPrefixModel, can_share_prefixes
 from prm_factory.engines.embedded.plain import PlainDecoder
 from prm_factory.engines.embedded.scheduler import Scheduler
 from prm_factory.engines.loading import load_model, positions_of
-from prm_factory.engines.options import EngineOptions
+from prm_factory.engines.options import BATCH_SIZE, EngineOptions
 from prm_factory.errors import EngineError
+
+_TRITON_CAPABILITY = (8, 0)  # Ampere
 
 
 class TorchEngine(Engine):
@@ -28,12 +34,11 @@ class TorchEngine(Engine):
         # and with more threads than cores OpenMP sleeps between operations instead of spinning.
         self._thread = ThreadPoolExecutor(1, "decoder")
         try:
-            self._decoder, positions = self._thread.submit(_load, model, options).result()
+            self._decoder, self.capacity, positions = self._thread.submit(_load, model, options).result()
         except RuntimeError as error:  # such as running out of memory
             raise EngineError(f"cannot start {model!r}: {error}") from None
         limit = positions or codec.context_length
         self.context_length = min(limit, options.context_length or limit)
-        self.capacity = options.batch_size
         self._codec = codec
         self._arrivals: list[Job] = []
         self._inboxes: dict[Job, asyncio.Queue[list[Completion] | EngineError]] = {}
@@ -86,20 +91,38 @@ class TorchEngine(Engine):
                 inbox.put_nowait(self._failure)
 
 
-def _load(name: str, options: EngineOptions) -> tuple[Decoder, int | None]:
-    """The model's decoder, and its number of positions."""
+def _load(name: str, options: EngineOptions) -> tuple[Decoder, int, int | None]:
+    """The model's decoder, its batch size, and its number of positions."""
     model = load_model(AutoModelForCausalLM, name, options.device, options.dtype).eval()
     device, positions = model.device, positions_of(model)
     if not can_share_prefixes(model.config):
-        return PlainDecoder(model, options.batch_size), positions
-    shared = SharedPrefixModel(model)
+        batch_size = options.batch_size or BATCH_SIZE
+        return PlainDecoder(model, batch_size), batch_size, positions
+    shared = _tuned(model) if options.fused_kernels else EagerModel(model)
+    batch_size = options.batch_size or shared.batch_size
     budget = int(options.cache_gib * 2**30) if options.cache_gib else _spare_memory(device)
-    return Scheduler(shared, options.batch_size, budget), positions
+    return Scheduler(shared, batch_size, budget), batch_size, positions
+
+
+def _tuned(model: Any) -> SharedPrefixModel:
+    if model.device.type != "cuda" or torch.cuda.get_device_capability(model.device) < _TRITON_CAPABILITY:
+        return EagerModel(model)
+    try:
+        from triton.runtime import driver
+
+        driver.active.get_current_target()  # builds Triton's launcher, with a C compiler and Python's headers
+    except (ImportError, RuntimeError, AssertionError, CalledProcessError) as error:
+        warnings.warn(f"sampling will be far slower, because Triton cannot run: {error}", stacklevel=1)
+        return EagerModel(model)
+    from prm_factory.engines.embedded.fused.model import FusedModel
+
+    return FusedModel(model)
 
 
 def _spare_memory(device: torch.device) -> int:
     """What is left over goes to activations and logits, and on a CPU to other programs."""
     if device.type == "cuda":
+        torch.cuda.empty_cache()
         return int(torch.cuda.mem_get_info(device)[0] * 0.7)
     spare = psutil.virtual_memory().available
     with suppress(OSError, ValueError):  # absent, or "max", outside a container with a memory limit

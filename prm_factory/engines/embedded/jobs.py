@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from random import Random
 from typing import NamedTuple, Protocol
 
@@ -16,6 +17,11 @@ class Job:
     decode: Callable[[Sequence[int]], str]
     cancelled: bool = False
 
+    def __post_init__(self) -> None:
+        sampling = self.request.sampling
+        self.shaping = sampling.temperature, sampling.top_p, sampling.top_k  # jobs alike in this draw in one call
+        self._may_stop = _could_complete(self.decode, sampling.stop_texts)
+
     def batches(self, size: int) -> list[list["Sample"]]:
         samples = [Sample(number, Random(seed)) for number, seed in self.request.seeds.items()]
         return [samples[start : start + size] for start in range(0, len(samples), size)]
@@ -25,11 +31,20 @@ class Job:
         sampling = self.request.sampling
         if tokens[-1] in sampling.stop_tokens:
             return True
-        if sampling.stop_texts:
+        if sampling.stop_texts and self._may_stop(tokens[-1]):
             recent = self.decode(tokens[-_STOP_TEXT_TOKENS:])
             if any(stop in recent for stop in sampling.stop_texts):
                 return True
         return False if len(tokens) >= sampling.max_tokens else None
+
+
+@lru_cache(4)
+def _could_complete(decode: Callable[[Sequence[int]], str], stops: tuple[str, ...]) -> Callable[[int], bool]:
+    """Whether a token could be the last of a stop text. Decoding every row's end at every step would starve a GPU."""
+    lasts = {stop[-1] for stop in stops}
+    if any(last == " " or not last.isascii() for last in lasts):  # a token decoded alone may not show these
+        return lambda _: True
+    return cache(lambda token: not lasts.isdisjoint(decode((token,))))
 
 
 class Sample(NamedTuple):

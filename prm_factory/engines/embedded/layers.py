@@ -1,14 +1,12 @@
 """A transformers decoder layer's weights, arranged so that a token needs few operations."""
 
-from collections.abc import Callable
 from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, rms_norm, silu
 
-# (layer, queries, keys, values) -> outputs. All are [token, head, head size], and the queries are not yet scaled.
-Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
+from prm_factory.engines.embedded.cache import Shape
 
 _TYPICAL_ROWS = 256
 
@@ -29,44 +27,36 @@ class Projection:
         fused = torch.ops.mkldnn._linear_pointwise.default
         return cast(Tensor, fused(inputs, self._weight, self._bias, "swish" if activate else "none", [], ""))
 
+    def add_to(self, sums: Tensor, inputs: Tensor) -> None:
+        if self._weight.is_mkldnn or self._bias is not None:
+            sums += self(inputs)
+        else:
+            sums.addmm_(inputs, self._weight.T)
+
 
 class Norm:
     def __init__(self, norm: Any) -> None:
-        self._weight, self._epsilon = norm.weight.detach(), norm.variance_epsilon
+        self.weight, self.epsilon = norm.weight.detach(), norm.variance_epsilon
 
     def __call__(self, inputs: Tensor) -> Tensor:
         if not inputs.is_cpu:
-            return rms_norm(inputs, self._weight.shape, self._weight, self._epsilon)
+            return rms_norm(inputs, self.weight.shape, self.weight, self.epsilon)
         # The CPU's `rms_norm` makes a new tensor for each of its parts.
         wide = inputs.to(torch.float32, copy=True)
-        mean_square = torch.linalg.vector_norm(wide, dim=-1, keepdim=True).square_().div_(len(self._weight))
-        return wide.mul_(mean_square.add_(self._epsilon).rsqrt_()).to(inputs.dtype).mul_(self._weight)
+        mean_square = torch.linalg.vector_norm(wide, dim=-1, keepdim=True).square_().div_(len(self.weight))
+        return wide.mul_(mean_square.add_(self.epsilon).rsqrt_()).to(inputs.dtype).mul_(self.weight)
 
 
 class Layer:
-    def __init__(self, layer: Any, heads: int, kv_heads: int) -> None:
-        attention, mlp = layer.self_attn, layer.mlp
-        self._index, self._heads, self._kv_heads = attention.layer_idx, heads, kv_heads
-        self.key_centre: Tensor | float = 0.0
+    """All but the MLP's first two projections, which are faster apart on a CPU and as one on a GPU."""
+
+    def __init__(self, layer: Any, shape: Shape) -> None:
+        attention = layer.self_attn
+        self._index, self._shape = attention.layer_idx, shape
         self._attention_norm, self._mlp_norm = Norm(layer.input_layernorm), Norm(layer.post_attention_layernorm)
         self._head_norms = (Norm(attention.q_norm), Norm(attention.k_norm)) if hasattr(attention, "q_norm") else None
         self._qkv = Projection(attention.q_proj, attention.k_proj, attention.v_proj)
-        self._out, self._gate, self._up, self._down = map(
-            Projection, (attention.o_proj, mlp.gate_proj, mlp.up_proj, mlp.down_proj)
-        )
-
-    def __call__(self, hidden: Tensor, cos: Tensor, signed_sin: Tensor, attend: Attend) -> None:
-        """Updates `hidden` in place."""
-        size, sizes = cos.shape[-1], [self._heads, self._kv_heads]
-        states = self._qkv(self._attention_norm(hidden)).view(len(hidden), -1, size)
-        rotating, values = states.split([sum(sizes), self._kv_heads], 1)
-        if self._head_norms:
-            parts = zip(self._head_norms, rotating.split(sizes, 1), strict=True)
-            rotating = torch.cat([norm(part) for norm, part in parts], 1)
-        queries, keys = rotating.roll(size // 2, -1).mul_(signed_sin).addcmul_(rotating, cos).split(sizes, 1)
-        hidden += self._out(attend(self._index, queries, keys.sub_(self.key_centre), values).reshape(len(hidden), -1))
-        normed = self._mlp_norm(hidden)
-        hidden += self._down(self._gate(normed, activate=True).mul_(self._up(normed)))
+        self._out, self._down = Projection(attention.o_proj), Projection(layer.mlp.down_proj)
 
 
 def _onednn_handles(dtype: torch.dtype) -> bool:

@@ -1,21 +1,19 @@
 """A transformers model whose attention reads trunks and pages."""
 
-from collections.abc import Sequence
-from random import Random
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from prm_factory.engines.base import Tokens
-from prm_factory.engines.embedded.attention import Context, DecodeAttention, PrefillAttention
-from prm_factory.engines.embedded.bag_attention import BagAttention
-from prm_factory.engines.embedded.cache import PagePool, Shape, Trunk
-from prm_factory.engines.embedded.layers import Attend, Layer, Norm, Projection
+from prm_factory.engines.base import Sampling
+from prm_factory.engines.embedded.cache import Context, PagePool, Shape, Trunk
+from prm_factory.engines.embedded.layers import Norm, Projection
+from prm_factory.engines.options import BATCH_SIZE
 
 _ARCHITECTURES = {"llama", "mistral", "qwen2", "qwen3"}
-_PREFILL_CHUNK = 512
-_CENTRING_TOKENS = 64
 
 
 def can_share_prefixes(config: Any) -> bool:
@@ -28,69 +26,50 @@ def can_share_prefixes(config: Any) -> bool:
     )
 
 
-def _decode_attention(shape: Shape) -> type[DecodeAttention]:
-    if shape.device.type != "cpu" or shape.dtype == torch.float16:
-        return BagAttention
-    from prm_factory.engines.embedded.cpu_attention import CpuAttention
-
-    CpuAttention.compile(shape)
-    return CpuAttention
+def take_layers(model: Any) -> Iterator[Any]:
+    """Out of `model` one by one, so that the weights are never held twice."""
+    while model.model.layers:
+        yield model.model.layers.pop(0)
 
 
-class SharedPrefixModel:
-    @torch.no_grad()
+class SharedPrefixModel(ABC):
+    batch_size = BATCH_SIZE  # unless the user chooses
+    cheap_rows: int  # a pass with fewer takes hardly less time
+    two_batches_from = math.inf  # rows; worth it where the device works while Python prepares the other batch
+
     def __init__(self, model: Any) -> None:
-        """Takes `model`'s layers out of it one by one, so that the weights are never held twice."""
-        config = model.config
-        self.shape = Shape(
-            config.num_hidden_layers,
-            config.num_attention_heads,
-            config.num_key_value_heads,
-            model.model.layers[0].self_attn.head_dim,
-            model.dtype,
-            model.device,
-        )
-        self._attention = _decode_attention(self.shape)
-        body = model.model
+        config, body = model.config, model.model
+        heads = config.num_attention_heads, config.num_key_value_heads, body.layers[0].self_attn.head_dim
+        self.shape = Shape(config.num_hidden_layers, *heads, model.dtype, model.device)
         self._embed, self._rotary = body.embed_tokens, body.rotary_emb
-        self._layers = [
-            Layer(body.layers.pop(0), self.shape.heads, self.shape.kv_heads) for _ in range(len(body.layers))
-        ]
         self._norm, self._head = Norm(body.norm), Projection(model.lm_head)
-        self._centre_keys(config.vocab_size)
 
-    def prefill(self, tokens: Tokens, donor: Trunk | None = None, reused: int = 0) -> Trunk:
-        """A trunk for `tokens`, the first `reused` of which are copied from `donor`."""
-        shape = self.shape
-        size = (shape.layers, 2, shape.kv_heads, len(tokens), shape.head_size)
-        states = torch.empty(size, dtype=shape.dtype, device=shape.device)
-        if donor:
-            states[..., :reused, :] = donor.states[..., :reused, :]
-        for start in range(reused, len(tokens), _PREFILL_CHUNK):
-            end = min(start + _PREFILL_CHUNK, len(tokens))
-            self._forward(tokens[start:end], range(start, end), PrefillAttention(states, start, end))
-        return Trunk(tokens, states)
+    @abstractmethod
+    def reserve(self, budget_bytes: int) -> PagePool:
+        """Makes the pool that this model's rows will use. Call it once, first."""
 
-    def decode(self, tokens: Sequence[int], contexts: Sequence[Context], pool: PagePool) -> Tensor:
-        """Feed one token to each row, and return the rows' next logits."""
-        positions = [context.shared + context.own - 1 for context in contexts]
-        hidden = self._forward(tokens, positions, self._attention(self.shape, pool, contexts))
-        return self._head(self._norm(hidden))
+    @abstractmethod
+    def fill(self, trunk: Trunk) -> None:
+        """Writes the states that the trunk lacks."""
 
-    def _centre_keys(self, vocabulary: int) -> None:
-        """Scores are kept in the model's type, and a large bias on the keys would leave 16 bits no room for them.
+    @abstractmethod
+    def decode(self, tokens: Sequence[int], contexts: Sequence[Context]) -> Tensor:
+        """Feeds one token to each row, and returns the rows' next logits. Rows of one trunk should be adjacent."""
 
-        Moving all of a head's keys alike moves all of a query's scores alike, which softmax ignores.
-        """
-        sample = self.prefill(tuple(Random(0).choices(range(vocabulary), k=_CENTRING_TOKENS)))
-        for layer, states in zip(self._layers, sample.states, strict=True):
-            layer.key_centre = states[0].mean(1)
+    @abstractmethod
+    def draw(self, logits: Tensor, rows: Tensor, uniforms: Tensor, sampling: Sampling) -> Tensor:
+        """As `sampler.draw`, with ascending `rows`. They and `uniforms` are on the CPU."""
 
-    def _forward(self, tokens: Sequence[int], positions: Sequence[int], attend: Attend) -> Tensor:
-        token_ids, position_ids = torch.tensor([tokens, positions], device=self.shape.device)
-        hidden: Tensor = self._embed(token_ids)
-        cos, sin = (angles[0, :, None] for angles in self._rotary(hidden, position_ids[None]))
-        sin[..., : self.shape.head_size // 2] *= -1  # the sign that goes with swapping a head's halves
-        for layer in self._layers:
-            layer(hidden, cos, sin, attend)
-        return hidden
+    def copy_to_pages(self, trunk: Trunk, length: int, samples: int) -> list[int]:
+        """Pages that hold the trunk's first tokens, if so few samples are better off reading those. Else none."""
+        return []
+
+    def fetch(self, tokens: Tensor) -> Callable[[], list[int]]:
+        """A call that waits for the tokens."""
+        return tokens.tolist
+
+    def _angles(self, positions: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        """Cosines and sines, by row. The sines have the sign that goes with swapping a head's halves."""
+        cos, sin = self._rotary(positions.new_empty(0, dtype=dtype), positions[None])
+        sin[..., : self.shape.head_size // 2] *= -1
+        return cos[0], sin[0]

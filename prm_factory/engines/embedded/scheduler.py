@@ -1,156 +1,159 @@
 """Continuous batching over shared prefixes."""
 
+import math
 from collections import defaultdict, deque
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
 
+import numpy as np
 import torch
 
-from prm_factory.engines.base import Completion, Tokens
-from prm_factory.engines.embedded.attention import Context
-from prm_factory.engines.embedded.cache import PAGE, PagePool, Trunk
+from prm_factory.engines.base import Completion
+from prm_factory.engines.embedded.cache import PAGE, Context, Trunk
 from prm_factory.engines.embedded.jobs import Ended, Job, Sample
 from prm_factory.engines.embedded.model import SharedPrefixModel
-from prm_factory.engines.embedded.sampler import draw
+from prm_factory.engines.embedded.trunks import Trunks
 
 _TRUNK_SHARE = 0.25  # of the memory budget
-_IDLE_TRUNKS = 512  # kept, while memory lasts, because a task's next rollouts start where its last ones did
-_WORTH_A_TRUNK = 3000  # samples times tokens; measured on a CPU
-_SAMPLER_ROWS = 8  # rows of logits that stay in a CPU's cache from one pass to the next
+_GUESSED_LENGTH, _GUESS_WEIGHT = 256, 64  # tokens in a sample, and how many real samples that guess counts for
 
 
 @dataclass(eq=False, slots=True)
-class Row:
+class Row(Context):
     """Samples that have drawn the same tokens so far. They are decoded once, and part when their draws differ."""
 
     job: Job
     samples: list[Sample]
-    tokens: list[int] = field(default_factory=list)
-    shared: int = 0  # how many tokens of prompt and `tokens` are in the trunk; the rest are in `pages`
-    pages: list[int] = field(default_factory=list)
+    tokens: list[int]
 
-    @property
-    def own(self) -> int:
-        return len(self.job.request.prompt) + len(self.tokens) - self.shared
 
-    @property
-    def last_token(self) -> int:
-        return (self.tokens or self.job.request.prompt)[-1]
+class Batch(NamedTuple):
+    rows: list[Row]
+    drawn: Callable[[], list[int]]  # waits for the token of each row's each sample
 
 
 class Scheduler:
-    """A row that cannot get a page waits again, and comes back with its tail as part of its prompt."""
+    """A row waits, is seated with a trunk and pages, and then goes from batch to batch.
+
+    One that cannot get a page waits again, and comes back with its tail as part of its prompt.
+    """
 
     def __init__(self, model: SharedPrefixModel, batch_size: int, budget_bytes: int) -> None:
         self._model, self._batch_size = model, batch_size
-        self._pool = PagePool(model.shape, int(budget_bytes * (1 - _TRUNK_SHARE)))
-        self._trunk_budget = int(budget_bytes * _TRUNK_SHARE) // model.shape.token_bytes
-        self._no_trunk = model.prefill(())
+        self._pool = model.reserve(int(budget_bytes * (1 - _TRUNK_SHARE)))
+        self._trunks = Trunks(model, int(budget_bytes * _TRUNK_SHARE) // model.shape.token_bytes)
+        self._no_trunk = Trunk((), model.shape.new_states(0))
         self._waiting: deque[Row] = deque()
-        self._running: dict[Trunk, list[Row]] = {}  # least lately used first; an idle trunk has no rows
+        self._ready: list[Row] = []
+        self._batches: deque[Batch] = deque()
+        self._seated_samples = 0
+        self._tokens_drawn, self._samples_ended = _GUESSED_LENGTH * _GUESS_WEIGHT, _GUESS_WEIGHT
 
     @property
     def busy(self) -> bool:
-        return bool(self._waiting) or any(self._running.values())
+        return bool(self._waiting or self._ready or self._batches)
 
     def add(self, job: Job) -> None:
-        self._waiting += (Row(job, samples) for samples in job.batches(min(self._batch_size, self._pool.size)))
+        for samples in job.batches(min(self._batch_size, self._pool.size)):
+            self._waiting.append(Row(self._no_trunk, 0, [], 0, job, samples, []))
 
     @torch.inference_mode()
     def step(self) -> Ended:
         self._admit()
-        batch = [(trunk, row) for trunk, rows in self._running.items() for row in rows]
-        if not batch:
-            return []
-        contexts = [Context(trunk, row.shared, row.pages, row.own) for trunk, row in batch]
-        logits = self._model.decode([row.last_token for _, row in batch], contexts, self._pool)
-        drawn = iter(self._draw([row for _, row in batch], logits))
-        for rows in self._running.values():
-            rows.clear()
+        batches = 1 if self._width < self._model.two_batches_from else 2
+        size = math.ceil(self._width / batches)
+        while self._ready and len(self._batches) < batches:
+            self._batches.append(self._launch(sorted(self._ready[:size], key=attrgetter("trunk.number"))))
+            del self._ready[:size]
+        return self._land(self._batches.popleft()) if self._batches else []
+
+    @property
+    def _width(self) -> int:
+        return len(self._ready) + sum(len(batch.rows) for batch in self._batches)
+
+    def _launch(self, rows: list[Row]) -> Batch:
+        logits = self._model.decode([(row.tokens or row.job.request.prompt)[-1] for row in rows], rows)
+        runs = [list(run) for _, run in groupby(rows, attrgetter("job.shaping"))]
+        drawn = []
+        for alike, part in zip(runs, logits.split([len(run) for run in runs]), strict=True):
+            owners = np.repeat(np.arange(len(alike)), [len(row.samples) for row in alike])
+            uniforms = np.array([sample.random.random() for row in alike for sample in row.samples])
+            draws = torch.from_numpy(owners), torch.from_numpy(uniforms)
+            drawn.append(self._model.draw(part, *draws, alike[0].job.request.sampling))
+        return Batch(rows, self._model.fetch(torch.cat(drawn)))
+
+    def _land(self, batch: Batch) -> Ended:
+        drawn = iter(tokens := batch.drawn())
         ended: Ended = []
-        for trunk, row in batch:
-            branches = defaultdict(list)
-            for sample in row.samples:
-                branches[next(drawn)].append(sample)
-            self._running[trunk] += self._advance(row, branches, ended)
+        for row in batch.rows:
+            self._advance(row, self._part(row, drawn, ended) if len(row.samples) > 1 else next(drawn), ended)
+        self._tokens_drawn += len(tokens)
+        self._samples_ended += len(ended)
         return ended
 
-    def _draw(self, rows: list[Row], logits: torch.Tensor) -> list[int]:
-        size = _SAMPLER_ROWS if logits.is_cpu else len(rows)
-        tokens = []
-        for (_, sampling), run in groupby(range(len(rows)), lambda i: (i // size, rows[i].job.request.sampling)):
-            indices = list(run)
-            draws = [(i - indices[0], sample.random.random()) for i in indices for sample in rows[i].samples]
-            owners, uniforms = torch.tensor(draws, dtype=torch.float64, device=logits.device).unbind(1)
-            tokens.append(draw(logits[indices[0] : indices[-1] + 1], owners.long(), uniforms, sampling))
-        return torch.cat(tokens).tolist()
+    def _part(self, row: Row, drawn: Iterator[int], ended: Ended) -> int:
+        """Samples that drew another token than the first go on in rows of their own. Returns the first's token."""
+        branches = defaultdict(list)
+        for sample in row.samples:
+            branches[next(drawn)].append(sample)
+        (first, row.samples), *others = branches.items()
+        for token, samples in others:
+            pages = self._pool.fork(row.pages) if self._pool.free else []
+            self._advance(Row(row.trunk, row.shared, pages, row.own, row.job, samples, [*row.tokens]), token, ended)
+        return first
 
-    def _advance(self, row: Row, branches: dict[int, list[Sample]], ended: Ended) -> list[Row]:
-        """The rows that go on from `row`, one for each token that its samples drew."""
-        children: list[Row] = []
-        for token, samples in branches.items() if not row.job.cancelled else ():
-            child = replace(row, samples=samples, tokens=[*row.tokens, token], pages=[])
-            if (finished := row.job.ending(child.tokens)) is not None:
-                ended += [(row.job, Completion(sample.number, tuple(child.tokens), finished)) for sample in samples]
-                continue
-            grows = child.own > PAGE * len(row.pages)
-            if self._pool.free < grows + bool(children):
-                self._waiting.appendleft(child)
-                continue
-            child.pages = self._pool.fork(row.pages) if children else list(row.pages)
-            if grows:
-                child.pages.append(self._pool.take())
-            children.append(child)
-        if not children:
-            self._pool.release(row.pages)
-        return children
+    def _advance(self, row: Row, token: int, ended: Ended) -> None:
+        row.tokens.append(token)
+        row.own += 1
+        if row.job.cancelled:
+            self._unseat(row)
+        elif (finished := row.job.ending(row.tokens)) is not None:
+            ended += [(row.job, Completion(sample.number, tuple(row.tokens), finished)) for sample in row.samples]
+            self._unseat(row)
+        elif row.own <= PAGE * len(row.pages):
+            self._ready.append(row)
+        elif row.pages and self._pool.free:
+            row.pages.append(self._pool.take())
+            self._ready.append(row)
+        else:
+            self._unseat(row)
+            self._waiting.appendleft(row)
 
     def _admit(self) -> None:
-        rows = [row for rows in self._running.values() for row in rows]
-        width, samples = len(rows), sum(len(row.samples) for row in rows)
         while self._waiting:
             row = self._waiting[0]
-            if not row.job.cancelled:
-                samples += len(row.samples)
-                # Rows multiply as samples part, so the samples are bounded too, and each has a page to spare.
-                if width and (width >= self._batch_size or samples > min(2 * self._batch_size, self._pool.free)):
-                    return
-                # The last token is left for the decoding step, which then gives the first logits.
-                shared = (*row.job.request.prompt, *row.tokens)[:-1]
-                if (trunk := self._trunk_for(shared, must=not width)) is None:
-                    return
-                self._seat(row, trunk, len(shared))
-                width += 1
+            if not row.job.cancelled and not (self._has_room_for(row) and self._seat(row)):
+                return
             self._waiting.popleft()
 
-    def _seat(self, row: Row, trunk: Trunk, length: int) -> None:
-        """Each trunk costs several calls in every layer, so one that few rows would read is copied into pages."""
-        if len(row.samples) * length < _WORTH_A_TRUNK and length // PAGE < self._pool.free // 2:
-            row.shared, row.pages = 0, self._pool.hold(trunk.states[..., :length, :])
-            self._running.setdefault(self._no_trunk, []).append(row)
+    def _has_room_for(self, row: Row) -> bool:
+        """Rows multiply as samples part, so samples are counted too. Each needs a page now, and more as it grows."""
+        samples = self._seated_samples + len(row.samples)
+        # Tokens of samples that are still running count, or the first to end would make the mean too short.
+        length = min(row.job.request.sampling.max_tokens, self._tokens_drawn / self._samples_ended)
+        most = min(2 * self._batch_size, self._pool.free, self._pool.size // math.ceil(length / PAGE))
+        return not self._seated_samples or (self._width < self._batch_size and samples <= most)
+
+    def _seat(self, row: Row) -> bool:
+        # The last token is left for the decoding step, which then gives the first logits.
+        past, samples = (*row.job.request.prompt, *row.tokens)[:-1], len(row.samples)
+        if (trunk := self._trunks.open(past, samples, must=not self._seated_samples)) is None:
+            return False
+        if pages := self._model.copy_to_pages(trunk, len(past), samples):
+            self._trunks.close(trunk, samples)
+            row.shared, row.pages, row.own = 0, pages, len(past) + 1
         else:
-            row.shared, row.pages = length, [self._pool.take()]
-            self._running[trunk].append(row)
+            row.trunk, row.shared, row.pages, row.own = trunk, len(past), [self._pool.take()], 1
+        self._seated_samples += samples
+        self._ready.append(row)
+        return True
 
-    def _trunk_for(self, tokens: Tokens, must: bool) -> Trunk | None:
-        """Reuse, extend or branch off the trunk that is most like `tokens`. None when memory is short."""
-        overlaps = {trunk: trunk.overlap(tokens) for trunk in self._running}
-        donor = max(overlaps, key=lambda trunk: (overlaps[trunk], -len(trunk.tokens)), default=None)
-        reused = overlaps[donor] if donor else 0
-        if donor and reused == len(tokens):
-            self._running[donor] = self._running.pop(donor)
-            return donor
-        extends = donor is not None and reused == len(donor.tokens)
-        if not self._make_room(len(tokens) - reused * extends, keep=donor if extends else None) and not must:
-            return None
-        trunk = self._model.prefill(tokens, donor, reused)
-        self._running[trunk] = self._running.pop(donor) if donor and extends else []
-        return trunk
-
-    def _make_room(self, tokens: int, keep: Trunk | None) -> bool:
-        idle = deque(trunk for trunk, rows in self._running.items() if not rows and trunk is not keep)
-        excess = sum(len(trunk.tokens) for trunk in self._running) + tokens - self._trunk_budget
-        while idle and (excess > 0 or len(idle) > _IDLE_TRUNKS):
-            excess -= len(idle[0].tokens)
-            del self._running[idle.popleft()]
-        return excess <= 0
+    def _unseat(self, row: Row) -> None:
+        self._pool.release(row.pages)
+        self._seated_samples -= len(row.samples)
+        if row.trunk is not self._no_trunk:
+            self._trunks.close(row.trunk, len(row.samples))
+            row.trunk = self._no_trunk

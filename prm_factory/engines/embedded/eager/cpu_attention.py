@@ -7,15 +7,16 @@ import numba
 import torch
 from torch import Tensor
 
-from prm_factory.engines.embedded.attention import Context, DecodeAttention, Partial
-from prm_factory.engines.embedded.cache import PagePool, Shape
-from prm_factory.engines.embedded.cpu_kernels import Kernels, kernels_for
+from prm_factory.engines.embedded.cache import Context, Shape
+from prm_factory.engines.embedded.eager.attention import DecodeAttention, Partial
+from prm_factory.engines.embedded.eager.cpu_kernels import Kernels, kernels_for
+from prm_factory.engines.embedded.eager.pool import TransposedPool
 
 
 class CpuAttention(DecodeAttention):
     most_scores = 1 << 19  # they then stay in the cache
 
-    def __init__(self, shape: Shape, pool: PagePool, contexts: Sequence[Context]) -> None:
+    def __init__(self, shape: Shape, pool: TransposedPool, contexts: Sequence[Context]) -> None:
         super().__init__(shape, pool, contexts)
         self._kernels = _kernels(shape)
 

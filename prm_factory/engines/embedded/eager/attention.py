@@ -10,18 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from prm_factory.engines.embedded.cache import PagePool, Shape, Trunk
-
-NO_SCORE = -1e30  # finite, so that a query with nothing to see gets no weight where -inf would give it NaN
-
-
-class Context(NamedTuple):
-    """What one decoding row attends to."""
-
-    trunk: Trunk
-    shared: int  # leading tokens of the trunk
-    pages: list[int]
-    own: int  # tokens in the pages, counting the one being decoded
+from prm_factory.engines.embedded.cache import NO_SCORE, Context, Shape, Trunk
+from prm_factory.engines.embedded.eager.pool import TransposedPool
 
 
 class Partial(NamedTuple):
@@ -62,7 +52,7 @@ class DecodeAttention(ABC):
 
     most_scores: int  # worked on at once
 
-    def __init__(self, shape: Shape, pool: PagePool, contexts: Sequence[Context]) -> None:
+    def __init__(self, shape: Shape, pool: TransposedPool, contexts: Sequence[Context]) -> None:
         self._shape, self._pool = shape, pool
         self._spans = [
             span

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from prm_factory.engines.embedded.attention import Context, DecodeAttention, Partial
-from prm_factory.engines.embedded.cache import PAGE, PagePool, Shape
+from prm_factory.engines.embedded.cache import PAGE, Context, Shape
+from prm_factory.engines.embedded.eager.attention import DecodeAttention, Partial
+from prm_factory.engines.embedded.eager.pool import TransposedPool
 
 
 class BagAttention(DecodeAttention):
@@ -17,7 +18,7 @@ class BagAttention(DecodeAttention):
 
     most_scores = 1 << 26
 
-    def __init__(self, shape: Shape, pool: PagePool, contexts: Sequence[Context]) -> None:
+    def __init__(self, shape: Shape, pool: TransposedPool, contexts: Sequence[Context]) -> None:
         """Indexes one bag for each (row, head, page), in that order. A bag's owner is its (row, head)."""
         super().__init__(shape, pool, contexts)
 

@@ -12,8 +12,7 @@ from numba import prange, uint32
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
-from prm_factory.engines.embedded.attention import NO_SCORE
-from prm_factory.engines.embedded.cache import PAGE
+from prm_factory.engines.embedded.cache import NO_SCORE, PAGE
 
 _NO_SCORE = np.float32(NO_SCORE)
 _CACHE_LINE = 64  # bytes
