@@ -77,12 +77,14 @@ class Generator:
                 if self.room_after(prefix) < sampling.max_tokens:
                     sampling = replace(sampling, max_tokens=self.room_after(prefix))
                 self._ledger.seconds()  # starts the clock
-                await self.engine.generate(
-                    Request(prefix.tokens, seeds, sampling),
-                    lambda completions: self._keep(prefix, prefix_id, completions),
-                )
-                await asyncio.sleep(0)  # other samples of this turn join the transaction
-                self._ledger.save()
+                try:
+                    await self.engine.generate(
+                        Request(prefix.tokens, seeds, sampling),
+                        lambda completions: self._keep(prefix, prefix_id, completions),
+                    )
+                    await asyncio.sleep(0)  # other samples of this turn join the transaction
+                finally:
+                    self._ledger.save()  # or the next comer would find them missing
         return prefix_id
 
     def _keep(self, prefix: Prefix, prefix_id: int, completions: Sequence[Completion]) -> None:
