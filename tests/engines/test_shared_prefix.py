@@ -104,7 +104,9 @@ def test_logits_match_a_plain_forward_pass(architecture, tuned):
     assert torch.allclose(*decoded_logits(model, tuned), atol=1e-3)
 
 
-@pytest.mark.parametrize(("heads", "kv_heads", "size"), [(2, 2, 20), (7, 1, 64), (32, 1, 128)])
+@pytest.mark.parametrize(
+    ("heads", "kv_heads", "size"), [(2, 2, 20), (7, 1, 64), pytest.param(32, 1, 128, marks=needs_gpu)]
+)
 def test_logits_match_for_other_shapes_of_head(heads, kv_heads, size, tuned):
     model = tiny("qwen3", num_attention_heads=heads, num_key_value_heads=kv_heads, head_dim=size)
     assert torch.allclose(*decoded_logits(model, tuned, prompt=200), atol=1e-3)
@@ -164,6 +166,7 @@ def check_against_the_plain_decoder(model, scheduler, requests):
     return {finished for *_, finished in expected}
 
 
+@pytest.mark.parametrize("tuned", ["cpu, kernels", *ON_A_GPU], indirect=True)
 @pytest.mark.parametrize(("worth_a_trunk", "two_batches_from"), [(0, 5), (100, 20), (1000, 1000)])
 @pytest.mark.parametrize(("batch_size", "budget"), [(256, 1 << 24), (3, 1 << 24), (256, 80_000), (256, 1)])
 def test_batches_and_memory_never_change_a_sample(
