@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import redirect_stdout
+from contextlib import AsyncExitStack, redirect_stdout
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
@@ -63,7 +63,9 @@ WORKLOADS = {
 }
 
 
-def through(engine):
+def through(engine, stack):
+    stack.push_async_callback(engine.close)
+
     async def sample(prompts, k, sampling):
         found = []
         requests = (Request(tuple(p), {i: n * k + i for i in range(k)}, sampling) for n, p in enumerate(prompts))
@@ -73,18 +75,18 @@ def through(engine):
     return sample
 
 
-def torch_engine(folder):
+def torch_engine(folder, stack):
     from prm_factory.engines.embedded.engine import TorchEngine
 
     codec = SimpleNamespace(decode=str, context_length=CONTEXT)
-    return through(TorchEngine(folder, codec, EngineOptions(dtype="bfloat16", fused_kernels=True)))
+    return through(TorchEngine(folder, codec, EngineOptions(dtype="bfloat16", fused_kernels=True)), stack)
 
 
-def vllm(folder):
+def vllm(folder, stack):
     from prm_factory.engines.vllm import VllmEngine
 
     options = EngineOptions(dtype="bfloat16", batch_size=1024, context_length=CONTEXT)
-    return through(VllmEngine(folder, options, skip_tokenizer_init=True))
+    return through(VllmEngine(folder, options, skip_tokenizer_init=True), stack)
 
 
 def configured(sampling):
@@ -92,7 +94,7 @@ def configured(sampling):
     return GenerationConfig(do_sample=True, top_k=0, eos_token_id=VOCABULARY, pad_token_id=0, **how)
 
 
-def generate(folder):
+def generate(folder, _):
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16).to(DEVICE)
 
     async def sample(prompts, k, sampling):
@@ -108,7 +110,7 @@ def generate(folder):
     return sample
 
 
-def continuous_batching(folder):
+def continuous_batching(folder, _):
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16).to(DEVICE)
     memory = ContinuousBatchingConfig(max_memory_percent=0.7 if DEVICE == "cuda" else 0.1)
 
@@ -132,13 +134,14 @@ CONTENDERS = {
 async def measure(args):
     [name] = args.only
     start, share = CONTENDERS[name]
-    sample = start(args.model)
-    for seed, title in enumerate(args.workloads):
-        workload = WORKLOADS[title]
-        await sample(workload.prompts(1, f"warm {seed}")[:1], 2, Sampling(TEMPERATURE, workload.top_p, 0, 4))
-        prompts, began = workload.prompts(int(args.rollouts * share), seed), time.perf_counter()
-        tokens = await sample(prompts, workload.k, Sampling(TEMPERATURE, workload.top_p, 0, args.tokens))
-        print(f"| {name} | {title} | {tokens / (time.perf_counter() - began):,.0f} |", flush=True)
+    async with AsyncExitStack() as stack:
+        sample = start(args.model, stack)
+        for seed, title in enumerate(args.workloads):
+            workload = WORKLOADS[title]
+            await sample(workload.prompts(1, f"warm {seed}")[:1], 2, Sampling(TEMPERATURE, workload.top_p, 0, 4))
+            prompts, began = workload.prompts(int(args.rollouts * share), seed), time.perf_counter()
+            tokens = await sample(prompts, workload.k, Sampling(TEMPERATURE, workload.top_p, 0, args.tokens))
+            print(f"| {name} | {title} | {tokens / (time.perf_counter() - began):,.0f} |", flush=True)
 
 
 def through_the_command(args):

@@ -187,17 +187,12 @@ class Store:
         return [position for [position] in self._db.execute(query, (among,))]
 
     def prefix_id(self, prefix: Prefix) -> int:
-        return self.prefix_ids([prefix])[prefix]
+        with self._db:
+            return self._find_or_add(prefix)
 
     def prefix_ids(self, prefixes: Iterable[Prefix]) -> dict[Prefix, int]:
-        find, add = "SELECT max(id) FROM prefixes WHERE digest = ?", "INSERT INTO prefixes (digest, text) VALUES (?, ?)"
         with self._db:
-            return {
-                prefix: self._one(find, prefix.digest)
-                or self._db.execute(add, (prefix.digest, prefix.text)).lastrowid
-                or 0
-                for prefix in prefixes
-            }
+            return {prefix: self._find_or_add(prefix) for prefix in dict.fromkeys(prefixes)}
 
     def prefix_text(self, prefix: int) -> str:
         return str(self._one("SELECT text FROM prefixes WHERE id = ?", prefix))
@@ -279,6 +274,12 @@ class Store:
         for prefix, sample, status in self._db.execute(query, (task,)):
             rollouts[prefix][sample] = Status(status)
         return Grades(verdicts, rollouts)
+
+    def _find_or_add(self, prefix: Prefix) -> int:
+        if (known := self._one("SELECT max(id) FROM prefixes WHERE digest = ?", prefix.digest)) is not None:
+            return int(known)
+        query = "INSERT INTO prefixes (digest, text) VALUES (?, ?)"
+        return self._db.execute(query, (prefix.digest, prefix.text)).lastrowid or 0
 
     def _put_task(self, position: int, task: Task) -> None:
         row = json.dumps(task.row, default=_jsonable)

@@ -98,13 +98,13 @@ def _load(name: str, options: EngineOptions) -> tuple[Decoder, int, int | None]:
     if not can_share_prefixes(model.config):
         batch_size = options.batch_size or BATCH_SIZE
         return PlainDecoder(model, batch_size), batch_size, positions
-    shared = _tuned(model) if options.fused_kernels else EagerModel(model)
+    shared = _fused_if_possible(model) if options.fused_kernels else EagerModel(model)
     batch_size = options.batch_size or shared.batch_size
     budget = int(options.cache_gib * 2**30) if options.cache_gib else _spare_memory(device)
     return Scheduler(shared, batch_size, budget), batch_size, positions
 
 
-def _tuned(model: Any) -> SharedPrefixModel:
+def _fused_if_possible(model: Any) -> SharedPrefixModel:
     if model.device.type != "cuda" or torch.cuda.get_device_capability(model.device) < _TRITON_CAPABILITY:
         return EagerModel(model)
     try:

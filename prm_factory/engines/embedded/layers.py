@@ -48,7 +48,7 @@ class Norm:
 
 
 class Layer:
-    """All but the MLP's first two projections, which are faster apart on a CPU and as one on a GPU."""
+    """All but the MLP's first two projections, which the fused path joins and the eager one keeps apart."""
 
     def __init__(self, layer: Any, shape: Shape) -> None:
         attention = layer.self_attn

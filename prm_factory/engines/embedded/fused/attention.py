@@ -10,12 +10,11 @@ from prm_factory.engines.embedded.fused.pool import FlatPool
 from prm_factory.engines.embedded.layers import Norm
 
 _SMALLEST_SIDE = 16  # of a matrix that tensor cores multiply
-_TILE_QUERIES = 64
+_LARGEST_BLOCK = 64  # tokens
 _BLOCK_BYTES = 1 << 14  # of keys in one turn of a loop; larger blocks overflow the shared memory of smaller GPUs
 _MOST_TILE_PROGRAMS = 256
 _TRUNK_TUNING = {"num_warps": 4, "num_stages": 2}
 _TAIL_TUNING = {"num_warps": 2, "num_stages": 2}
-_TAIL_BLOCK = PAGE
 
 
 class Attention:
@@ -24,8 +23,8 @@ class Attention:
         self._padded_group = triton.next_power_of_2(shape.group)
         padded_size = max(_SMALLEST_SIDE, triton.next_power_of_2(shape.head_size))
         self._heads = shape.kv_heads, shape.group, shape.head_size, padded_size
-        self._block = max(_SMALLEST_SIDE, min(64, _BLOCK_BYTES // (padded_size * shape.dtype.itemsize)))
-        self._tile_queries = max(self._padded_group, min(_TILE_QUERIES, self._block * _TILE_QUERIES // 64))
+        self._block = max(_SMALLEST_SIDE, min(_LARGEST_BLOCK, _BLOCK_BYTES // (padded_size * shape.dtype.itemsize)))
+        self._tile_queries = max(self._padded_group, self._block)
         self.tile_rows = self._tile_queries // shape.group
 
     def store(self, layer: int, states: Tensor, cos: Tensor, sin: Tensor, norms: tuple[Norm, Norm] | None) -> Tensor:
@@ -47,6 +46,6 @@ class Attention:
         )
         kernels.attend_tails[rows, shape.kv_heads](
             self._table, layer, pool.states, pool.tokens, queries, *results,
-            *self._heads, max(_SMALLEST_SIDE, self._padded_group), min(_TAIL_BLOCK, self._block), **_TAIL_TUNING,
+            *self._heads, max(_SMALLEST_SIDE, self._padded_group), min(PAGE, self._block), **_TAIL_TUNING,
         )  # fmt: skip
         return results[0]

@@ -1,4 +1,4 @@
-"""`sampler.draw` as kernels. The logits are read once, where tensor operations would take several passes and a sort."""
+"""`sampler.draw` as kernels. They make no copy of the logits, and top-k and top-p need no sort."""
 
 import math
 
