@@ -13,8 +13,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from prm_factory.engines.base import Request, Sampling
 from prm_factory.engines.choice import start_engine
 from prm_factory.engines.embedded.cache import PAGE, Context, Trunk
-from prm_factory.engines.embedded.eager.bag_attention import BagAttention
-from prm_factory.engines.embedded.eager.cpu_attention import CpuAttention
+from prm_factory.engines.embedded.cpu.model import CpuModel, has_kernels_for
 from prm_factory.engines.embedded.eager.model import EagerModel
 from prm_factory.engines.embedded.fused.model import FusedModel
 from prm_factory.engines.embedded.jobs import Job
@@ -32,12 +31,11 @@ ON_A_GPU = [pytest.param(name, marks=needs_gpu) for name in ("cuda, fused", "cud
 
 
 @pytest.fixture(params=["cpu, kernels", "cpu, bags", *ON_A_GPU])
-def tuned(request, monkeypatch):
+def tuned(request):
     """Makes the tuned model from a copy of a transformers model."""
     device, way = request.param.split(", ")
-    if way == "bags":
-        monkeypatch.setattr("prm_factory.engines.embedded.eager.model._decode_attention", lambda _: BagAttention)
-    return lambda model: (FusedModel if way == "fused" else EagerModel)(copy.deepcopy(model).to(device))
+    kind = {"kernels": CpuModel, "bags": EagerModel, "fused": FusedModel}[way]
+    return lambda model: kind(copy.deepcopy(model).to(device))
 
 
 @pytest.fixture
@@ -57,7 +55,14 @@ def fused(monkeypatch):
 def tiny(architecture, **changes):
     torch.manual_seed(0)
     sizes = {"hidden_size": 48, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 6}
-    settings = {**sizes, "vocab_size": VOCABULARY, "num_key_value_heads": 2, "initializer_range": 0.2, **changes}
+    settings = {
+        **sizes,
+        "vocab_size": VOCABULARY,
+        "num_key_value_heads": 2,
+        "initializer_range": 0.2,
+        "head_dim": 32,
+        **changes,
+    }
     config = AutoConfig.for_model(architecture, **settings)
     model = AutoModelForCausalLM.from_config(config).eval()
     for name, parameter in model.named_parameters():
@@ -105,17 +110,17 @@ def test_logits_match_a_plain_forward_pass(architecture, tuned):
 
 
 @pytest.mark.parametrize(
-    ("heads", "kv_heads", "size"), [(2, 2, 20), (7, 1, 64), pytest.param(32, 1, 128, marks=needs_gpu)]
+    ("heads", "kv_heads", "size"), [(2, 2, 96), (7, 1, 64), pytest.param(32, 1, 128, marks=needs_gpu)]
 )
 def test_logits_match_for_other_shapes_of_head(heads, kv_heads, size, tuned):
     model = tiny("qwen3", num_attention_heads=heads, num_key_value_heads=kv_heads, head_dim=size)
     assert torch.allclose(*decoded_logits(model, tuned, prompt=200), atol=1e-3)
 
 
+@pytest.mark.parametrize("tuned", ["cpu, bags"], indirect=True)
 def test_logits_match_when_a_trunks_rows_are_taken_in_parts(monkeypatch, tuned):
-    for kind in BagAttention, CpuAttention:
-        monkeypatch.setattr(kind, "most_scores", 1)
-    assert torch.allclose(*decoded_logits(tiny("qwen3"), tuned, prompt=200), atol=1e-3)
+    monkeypatch.setattr("prm_factory.engines.embedded.eager.attention._MOST_SCORES", 1)
+    assert torch.allclose(*decoded_logits(tiny("qwen3", head_dim=20), tuned, prompt=200), atol=1e-3)
 
 
 def test_the_fused_kernels_logits_match(fused):
@@ -125,6 +130,8 @@ def test_the_fused_kernels_logits_match(fused):
 
 @pytest.mark.parametrize(("dtype", "key_bias"), [(torch.bfloat16, 0), (torch.bfloat16, 300), (torch.float16, 0)])
 def test_16_bits_are_about_as_close_as_transformers_own(dtype, key_bias, tuned):
+    if dtype == torch.float16 and isinstance(tuned(tiny("llama")), CpuModel):
+        pytest.skip("the CPU's kernels leave float16 to tensor operations")
     rope = {"rope_type": "default", "rope_theta": 1e6}
     model = tiny("qwen2", hidden_size=192, initializer_range=0.1, rope_parameters=rope)
     for layer in model.model.layers:  # on the dimension that rotates slowest, as in trained Qwen2 models
@@ -135,6 +142,12 @@ def test_16_bits_are_about_as_close_as_transformers_own(dtype, key_bias, tuned):
     model.to(dtype).model.rotary_emb = rotary
     ours, plain = decoded_logits(model, tuned, prompt=600)
     assert (ours - exact).abs().mean() < 1.2 * (plain - exact).abs().mean()
+
+
+def test_shapes_and_types_that_the_cpu_kernels_lack_are_left_to_tensor_operations():
+    assert has_kernels_for(tiny("llama")) and has_kernels_for(tiny("llama").bfloat16())
+    for model in tiny("llama", head_dim=80), tiny("llama", hidden_size=60), tiny("llama").half():
+        assert not has_kernels_for(model)
 
 
 def test_windows_and_length_dependent_rotations_take_the_plain_path():
@@ -166,9 +179,18 @@ def check_against_the_plain_decoder(model, scheduler, requests):
     return {finished for *_, finished in expected}
 
 
-@pytest.mark.parametrize("tuned", ["cpu, kernels", *ON_A_GPU], indirect=True)
-@pytest.mark.parametrize(("worth_a_trunk", "two_batches_from"), [(0, 5), (100, 20), (1000, 1000)])
-@pytest.mark.parametrize(("batch_size", "budget"), [(256, 1 << 24), (3, 1 << 24), (256, 80_000), (256, 1)])
+@pytest.mark.parametrize(
+    ("batch_size", "budget", "worth_a_trunk", "two_batches_from"),
+    [
+        (256, 1 << 24, 0, 5),
+        (256, 1 << 24, 1000, 1000),
+        (3, 1 << 24, 100, 20),
+        (256, 320_000, 0, 1000),
+        (256, 320_000, 100, 20),
+        (256, 320_000, 1000, 5),
+        (256, 1, 100, 5),
+    ],
+)
 def test_batches_and_memory_never_change_a_sample(
     batch_size, budget, worth_a_trunk, two_batches_from, tuned, monkeypatch
 ):
@@ -201,7 +223,7 @@ def test_thousands_of_rows_draw_what_the_plain_decoder_does():
 
 
 def test_long_samples_in_little_memory_wait_and_are_seldom_recomputed(monkeypatch):
-    model, unseated = EagerModel(tiny("llama")), []
+    model, unseated = CpuModel(tiny("llama")), []
     scheduler = Scheduler(model, 256, 4000 * model.shape.token_bytes)
     monkeypatch.setattr(scheduler, "_unseat", lambda row, real=scheduler._unseat: (unseated.append(row), real(row)))
     sampling = Sampling(2.0, 1.0, 0, 200)

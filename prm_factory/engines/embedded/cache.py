@@ -31,6 +31,10 @@ class Shape(NamedTuple):
     def token_bytes(self) -> int:
         return 2 * self.layers * self.kv_heads * self.head_size * self.dtype.itemsize
 
+    def room_for(self, tokens: int) -> int:
+        """How many tokens' states a trunk has, or copies, to hold so many."""
+        return tokens
+
     def new_states(self, tokens: int) -> Tensor:
         """[layer, keys or values, kv head, token, head size], not yet written."""
         return torch.empty(self.layers, 2, self.kv_heads, tokens, self.head_size, dtype=self.dtype, device=self.device)

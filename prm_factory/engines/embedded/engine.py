@@ -98,10 +98,19 @@ def _load(name: str, options: EngineOptions) -> tuple[Decoder, int, int | None]:
     if not can_share_prefixes(model.config):
         batch_size = options.batch_size or BATCH_SIZE
         return PlainDecoder(model, batch_size), batch_size, positions
-    shared = _fused_if_possible(model) if options.fused_kernels else EagerModel(model)
+    shared = _tuned(model, options)
     batch_size = options.batch_size or shared.batch_size
     budget = int(options.cache_gib * 2**30) if options.cache_gib else _spare_memory(device)
     return Scheduler(shared, batch_size, budget), batch_size, positions
+
+
+def _tuned(model: Any, options: EngineOptions) -> SharedPrefixModel:
+    if model.device.type == "cpu":
+        from prm_factory.engines.embedded.cpu.model import CpuModel, has_kernels_for
+
+        if has_kernels_for(model):
+            return CpuModel(model)
+    return _fused_if_possible(model) if options.fused_kernels else EagerModel(model)
 
 
 def _fused_if_possible(model: Any) -> SharedPrefixModel:

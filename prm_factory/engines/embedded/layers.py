@@ -39,12 +39,11 @@ class Norm:
         self.weight, self.epsilon = norm.weight.detach(), norm.variance_epsilon
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        if not inputs.is_cpu:
-            return rms_norm(inputs, self.weight.shape, self.weight, self.epsilon)
-        # The CPU's `rms_norm` makes a new tensor for each of its parts.
-        wide = inputs.to(torch.float32, copy=True)
-        mean_square = torch.linalg.vector_norm(wide, dim=-1, keepdim=True).square_().div_(len(self.weight))
-        return wide.mul_(mean_square.add_(self.epsilon).rsqrt_()).to(inputs.dtype).mul_(self.weight)
+        return rms_norm(inputs, self.weight.shape, self.weight, self.epsilon)
+
+
+def head_norms(attention: Any) -> tuple[Norm, Norm] | None:
+    return (Norm(attention.q_norm), Norm(attention.k_norm)) if hasattr(attention, "q_norm") else None
 
 
 class Layer:
@@ -54,7 +53,7 @@ class Layer:
         attention = layer.self_attn
         self._index, self._shape = attention.layer_idx, shape
         self._attention_norm, self._mlp_norm = Norm(layer.input_layernorm), Norm(layer.post_attention_layernorm)
-        self._head_norms = (Norm(attention.q_norm), Norm(attention.k_norm)) if hasattr(attention, "q_norm") else None
+        self._head_norms = head_norms(attention)
         self._qkv = Projection(attention.q_proj, attention.k_proj, attention.v_proj)
         self._out, self._down = Projection(attention.o_proj), Projection(layer.mlp.down_proj)
 

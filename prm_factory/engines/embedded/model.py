@@ -10,7 +10,7 @@ from torch import Tensor
 
 from prm_factory.engines.base import Sampling
 from prm_factory.engines.embedded.cache import Context, PagePool, Shape, Trunk
-from prm_factory.engines.embedded.layers import Norm, Projection
+from prm_factory.engines.embedded.sampler import checked
 from prm_factory.engines.options import BATCH_SIZE
 
 _ARCHITECTURES = {"llama", "mistral", "qwen2", "qwen3"}
@@ -42,7 +42,6 @@ class SharedPrefixModel(ABC):
         heads = config.num_attention_heads, config.num_key_value_heads, body.layers[0].self_attn.head_dim
         self.shape = Shape(config.num_hidden_layers, *heads, model.dtype, model.device)
         self._embed, self._rotary = body.embed_tokens, body.rotary_emb
-        self._norm, self._head = Norm(body.norm), Projection(model.lm_head)
 
     @abstractmethod
     def reserve(self, budget_bytes: int) -> PagePool:
@@ -66,7 +65,7 @@ class SharedPrefixModel(ABC):
 
     def fetch(self, tokens: Tensor) -> Callable[[], list[int]]:
         """A call that waits for the tokens."""
-        return tokens.tolist
+        return lambda: checked(tokens.tolist())
 
     def _angles(self, positions: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         """Cosines and sines, by row. The sines have the sign that goes with swapping a head's halves."""

@@ -32,6 +32,13 @@ def draw(logits: Tensor, rows: Tensor, uniforms: Tensor, sampling: Sampling) -> 
     return block * _BLOCK + offset
 
 
+def checked(tokens: list[int]) -> list[int]:
+    """A kernel cannot raise, and draws -1 instead."""
+    if min(tokens) < 0:
+        raise FloatingPointError("the model's logits are not finite; try another --dtype")
+    return tokens
+
+
 def _invert(weights: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
     """The bin that each uniform falls in, and how far into it, which is again uniform."""
     edges = pad(weights.double().cumsum(-1), (1, 0))

@@ -14,7 +14,7 @@ _BY_TOKENS = attrgetter("tokens")
 
 class Trunks:
     def __init__(self, model: SharedPrefixModel, budget: int) -> None:
-        self._model, self._room = model, budget
+        self._model, self._room, self._room_for = model, budget, model.shape.room_for
         self._sorted: list[Trunk] = []  # so the one most like a prompt is next to that prompt's place
         self._idle: dict[Trunk, None] = {}  # least lately used first
         self._readers: Counter[Trunk] = Counter()
@@ -27,7 +27,7 @@ class Trunks:
         reused = overlaps[trunk] if trunk else 0
         if trunk is None or reused < len(tokens):
             extended = trunk if trunk and reused == len(trunk.tokens) else None
-            needed = len(tokens) - reused * bool(extended)
+            needed = self._room_for(len(tokens)) - self._room_for(reused * bool(extended))
             if not self._make_room(needed, keep=extended) and not must:
                 return None
             self._room -= needed
@@ -58,7 +58,7 @@ class Trunks:
     def _copy(self, donor: Trunk | None, count: int, tokens: Tokens) -> Trunk:
         states = self._model.shape.new_states(len(tokens))
         if donor and count:
-            states[..., :count, :] = donor.states[..., :count, :]
+            states[..., : self._room_for(count), :] = donor.states[..., : self._room_for(count), :]
         return Trunk(tokens, states, count)
 
     def _make_room(self, needed: int, keep: Trunk | None) -> bool:
@@ -67,5 +67,5 @@ class Trunks:
             if oldest is None:
                 return False
             del self._idle[oldest], self._sorted[bisect_left(self._sorted, oldest.tokens, key=_BY_TOKENS)]
-            self._room += len(oldest.tokens)
+            self._room += self._room_for(len(oldest.tokens))
         return True

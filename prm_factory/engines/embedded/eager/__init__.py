@@ -1,1 +1,1 @@
-"""The tuned path as one torch call after another: for a CPU, and for a GPU where Triton cannot run."""
+"""The tuned path as one torch call after another, for whatever the kernels do not serve."""

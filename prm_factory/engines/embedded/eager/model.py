@@ -1,7 +1,6 @@
 """Prompts and decoding rows go through the layers apart, each with its own kind of attention."""
 
 from collections.abc import Sequence
-from functools import partial
 from random import Random
 from typing import Any
 
@@ -9,27 +8,17 @@ import torch
 from torch import Tensor
 
 from prm_factory.engines.base import Sampling
-from prm_factory.engines.embedded.cache import PAGE, Context, PagePool, Shape, Trunk
+from prm_factory.engines.embedded.cache import PAGE, Context, PagePool, Trunk
 from prm_factory.engines.embedded.eager.attention import DecodeAttention, PrefillAttention
-from prm_factory.engines.embedded.eager.bag_attention import BagAttention
 from prm_factory.engines.embedded.eager.layer import Attend, EagerLayer
 from prm_factory.engines.embedded.eager.pool import TransposedPool
+from prm_factory.engines.embedded.layers import Norm, Projection
 from prm_factory.engines.embedded.model import SharedPrefixModel, take_layers
 from prm_factory.engines.embedded.sampler import draw
 
 _PREFILL_CHUNK = 512
 _CENTRING_TOKENS = 64
 _WORTH_A_TRUNK = 3000  # samples times tokens; measured on a CPU
-_SAMPLER_ROWS = 8  # rows of logits that stay in a CPU's cache from one pass to the next
-
-
-def _decode_attention(shape: Shape) -> type[DecodeAttention]:
-    if shape.device.type != "cpu" or shape.dtype == torch.float16:
-        return BagAttention
-    from prm_factory.engines.embedded.eager.cpu_attention import CpuAttention
-
-    CpuAttention.compile(shape)
-    return CpuAttention
 
 
 class EagerModel(SharedPrefixModel):
@@ -38,7 +27,7 @@ class EagerModel(SharedPrefixModel):
     @torch.no_grad()
     def __init__(self, model: Any) -> None:
         super().__init__(model)
-        self._attention = _decode_attention(self.shape)
+        self._norm, self._head = Norm(model.model.norm), Projection(model.lm_head)
         self._layers = [EagerLayer(layer, self.shape) for layer in take_layers(model)]
         self._centre_keys(model.config.vocab_size)
 
@@ -55,14 +44,11 @@ class EagerModel(SharedPrefixModel):
         for trunk in dict.fromkeys(context.trunk for context in contexts):
             self.fill(trunk)
         positions = [context.shared + context.own - 1 for context in contexts]
-        hidden = self._forward(tokens, positions, self._attention(self.shape, self._pool, contexts))
+        hidden = self._forward(tokens, positions, DecodeAttention(self.shape, self._pool, contexts))
         return self._head(self._norm(hidden))
 
     def draw(self, logits: Tensor, rows: Tensor, uniforms: Tensor, sampling: Sampling) -> Tensor:
-        size = _SAMPLER_ROWS if logits.is_cpu else len(logits)
-        counts = (rows // size).bincount().tolist()
-        owners, numbers = (part.to(logits.device).split(counts) for part in (rows % size, uniforms))
-        return torch.cat(list(map(partial(draw, sampling=sampling), logits.split(size), owners, numbers)))
+        return draw(logits, rows.to(logits.device), uniforms.to(logits.device), sampling)
 
     def copy_to_pages(self, trunk: Trunk, length: int, samples: int) -> list[int]:
         """Each trunk that is read costs several calls in every layer."""

@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 
 from prm_factory.engines.embedded.cache import NO_SCORE, PAGE
-from prm_factory.engines.embedded.fused.table import Column
+from prm_factory.engines.embedded.table import Column
 
 _PAGE, _NO_SCORE, _LOG2_E, _COLUMNS = map(tl.constexpr, (PAGE, NO_SCORE, math.log2(math.e), len(Column)))
 _, _TRUNK, _TRUNK_LENGTH, _SHARED, _OWN, _PAGES, _TILE_START, _TILE_ROWS, _TILES = map(tl.constexpr, map(int, Column))

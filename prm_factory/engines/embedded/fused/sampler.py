@@ -33,12 +33,6 @@ def draw(logits: Tensor, rows: Tensor, uniforms: Tensor, sampling: Sampling) -> 
     return tokens
 
 
-def checked(tokens: list[int]) -> list[int]:
-    if min(tokens) < 0:
-        raise FloatingPointError("the model's logits are not finite; try another --dtype")
-    return tokens
-
-
 @triton.jit
 def _weigh_blocks(
     logits: tl.tensor,

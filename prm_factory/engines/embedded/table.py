@@ -1,4 +1,4 @@
-"""All that differs from one pass to the next, as a table on the device. A graph's kernels read it there.
+"""All that differs from one pass to the next, as a table for the kernels to read.
 
 A token of a prompt is a row like any other: it has no pages, and sees its trunk up to itself. Each layer stores every
 row's key and value before any row attends, so a prompt and the rows that go on from it can share a pass.
@@ -56,12 +56,16 @@ def decoding_rows(tokens: Sequence[int], contexts: Sequence[Context], pages: Ten
     return rows
 
 
+def tile_starts(rows: Table, tile_rows: int) -> Table:
+    lines = np.arange(len(rows))
+    run_starts = np.maximum.accumulate(lines * (np.diff(rows[:, Column.TRUNK], prepend=0) != 0))
+    return np.flatnonzero((lines - run_starts) % tile_rows == 0)
+
+
 def one_pass(rows: Table, length: int, tile_rows: int) -> Table:
     """`rows` with their tiles, padded to `length`."""
-    table, lines = _blank(length), np.arange(len(rows))
+    table, starts = _blank(length), tile_starts(rows, tile_rows)
     table[: len(rows)] = rows
-    run_starts = np.maximum.accumulate(lines * (np.diff(rows[:, Column.TRUNK], prepend=0) != 0))
-    starts = lines[(lines - run_starts) % tile_rows == 0]
     table[: len(starts), Column.TILE_START] = starts
     table[: len(starts), Column.TILE_ROWS] = np.diff(starts, append=len(rows))
     table[:, Column.TILES] = len(starts)

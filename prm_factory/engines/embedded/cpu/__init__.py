@@ -1,0 +1,1 @@
+"""The tuned path on a CPU, as Numba kernels."""

@@ -1,0 +1,28 @@
+"""The kernels' NumPy arrays. NumPy has no bfloat16, so those numbers go as their bits in a uint16."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import DTypeLike, NDArray
+from torch import Tensor
+
+from prm_factory.engines.embedded.cpu.vectors import CACHE_LINE
+
+Array = NDArray[Any]
+
+
+def array_of(tensor: Tensor) -> Array:
+    return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).detach().numpy()
+
+
+def tensor_of(array: Array) -> Tensor:
+    return torch.from_numpy(array).view(torch.bfloat16 if array.dtype == np.uint16 else torch.float32)
+
+
+def empty(*shape: int, dtype: DTypeLike) -> Array:
+    """Starts on a cache line. Unlike torch, NumPy asks the system for huge pages."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = np.empty(size + CACHE_LINE, np.uint8)
+    return spare[-spare.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)

@@ -1,0 +1,102 @@
+"""Linear layers. They are most of the work, and whatever follows one is done while its sums are at hand."""
+
+from collections.abc import Callable
+from enum import IntEnum
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from numba import get_num_threads, prange
+from torch import nn
+
+from prm_factory.engines.embedded.cpu.arrays import Array, array_of, empty, tensor_of
+from prm_factory.engines.embedded.cpu.compiling import address, at, kernel, routine, scratch
+from prm_factory.engines.embedded.cpu.products import BEATS_ONEDNN, DEPTH_STEP, MOST_ROWS, multiplier
+from prm_factory.engines.embedded.cpu.vectors import LANES, LOG2_E, exp2, load, store
+from prm_factory.engines.embedded.layers import Projection
+
+Project = Callable[[Array, Array], None]  # inputs, outputs
+
+_COLUMNS = 64
+_HALF = _COLUMNS // 2
+_LEVEL_BYTES = 4 * _COLUMNS
+_multiply = multiplier(_COLUMNS)
+
+
+class Ending(IntEnum):
+    WRITE = 0  # the layers' outputs, side by side
+    ADD = 1
+    GATE = 2  # silu of the first layer's outputs, times the second's
+
+
+def projection(ending: Ending, *linears: nn.Linear) -> Project:
+    first = linears[0]
+    fits = first.in_features % (2 * DEPTH_STEP) == 0 and sum(part.out_features for part in linears) % _COLUMNS == 0
+    is_faster = BEATS_ONEDNN and first.weight.dtype == torch.bfloat16
+    return (_by_panels if fits and is_faster else _by_onednn)(ending, *linears)
+
+
+def _by_onednn(ending: Ending, *linears: nn.Linear) -> Project:
+    first, *others = map(Projection, linears) if ending == Ending.GATE else [Projection(*linears)]
+
+    def project(inputs: Array, outputs: Array) -> None:
+        source, target = tensor_of(inputs), tensor_of(outputs)
+        if ending == Ending.GATE:
+            torch.mul(first(source, activate=True), others[0](source), out=target)
+        elif ending == Ending.ADD:
+            first.add_to(target, source)
+        else:
+            target.copy_(first(source))
+
+    return project
+
+
+def _by_panels(ending: Ending, *linears: nn.Linear) -> Project:
+    def arranged(parts: list[torch.Tensor]) -> torch.Tensor:
+        """[panel, column, ...]. A gate's panel has half its columns from each layer."""
+        if ending == Ending.GATE:
+            return torch.cat([part.unflatten(0, (-1, _HALF)) for part in parts], 1)
+        return torch.unflatten(torch.cat(parts), 0, (-1, _COLUMNS))
+
+    words = arranged([part.weight.detach() for part in linears]).view(torch.int32).mT
+    torch.from_numpy(panels := empty(*words.shape, dtype=np.int32)).copy_(words)
+    biases = arranged([torch.zeros(part.out_features) if part.bias is None else part.bias for part in linears])
+    return partial(_project, panels, array_of(biases.float()), int(ending), get_num_threads())
+
+
+@kernel
+def _project(panels: Any, biases: Any, ending: int, threads: int, inputs: Any, outputs: Any) -> None:
+    for thread in prange(threads):
+        _project_share(panels, biases, ending, inputs, outputs, np.intp(thread), threads)
+
+
+@routine
+def _project_share(panels: Any, biases: Any, ending: int, inputs: Any, outputs: Any, thread: int, threads: int) -> None:
+    """A panel stays in the cache while all rows pass it. Each of their tiles fetches a part of the next panel."""
+    (rows, width), depth = inputs.shape, panels.shape[1]
+    tiles = -(-rows // MOST_ROWS)
+    (height, taller), pace = divmod(rows, tiles), -(-_LEVEL_BYTES // tiles)
+    sums, places = scratch(MOST_ROWS * _COLUMNS, np.float32), scratch(2, np.intp)
+    first, end = thread * len(panels) * tiles // threads, (thread + 1) * len(panels) * tiles // threads
+    for panel in range(first // tiles, -(-end // tiles)):
+        places[0], bias = address(at(panels, panel * depth * _COLUMNS)), at(biases, panel * _COLUMNS)
+        column = panel * (_HALF if ending == Ending.GATE else _COLUMNS)
+        for tile in range(max(first - panel * tiles, 0), min(end - panel * tiles, tiles)):
+            top, count = tile * height + min(tile, taller), height + (tile < taller)
+            places[1] = places[0] + depth * (_LEVEL_BYTES + tile * pace)
+            _multiply(sums, _COLUMNS, at(inputs, top * width), width, count, places, 1, depth, pace)
+            for row in range(count):
+                _end(ending, at(sums, row * _COLUMNS), bias, at(outputs, (top + row) * outputs.shape[1] + column))
+
+
+@routine
+def _end(ending: int, sums: Any, bias: Any, outputs: Any) -> None:
+    if ending == Ending.GATE:
+        for left in range(0, _HALF, LANES):
+            gate, up = load(sums, left) + load(bias, left), load(sums, _HALF + left) + load(bias, _HALF + left)
+            store(outputs, left, gate * up / (1 + exp2(-LOG2_E * gate)))
+    else:
+        for left in range(0, _COLUMNS, LANES):
+            result = load(sums, left) + load(bias, left)
+            store(outputs, left, result + load(outputs, left) if ending == Ending.ADD else result)

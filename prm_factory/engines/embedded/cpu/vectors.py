@@ -1,0 +1,149 @@
+"""A Numba type for LANES float32 numbers. Numba's own loops become vector code only when they are long.
+
+In memory the numbers are float32, or bfloat16 as their bits in a uint16. Where a vector is expected, a number will do.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES, CACHE_LINE = 16, 64
+LOG2_E = math.log2(math.e)
+WORD = ir.IntType(32)
+FLOATS, WORDS, _HALVES = (ir.VectorType(lane, LANES) for lane in (ir.FloatType(), WORD, ir.IntType(16)))
+# Of 2**x, highest power first. Within a half of 0 it is as exact as a float32.
+_SERIES = [math.log(2) ** power / math.factorial(power) for power in range(6, -1, -1)]
+_EXPONENT_BIAS, _FRACTION_BITS = 127, 23
+
+
+class _Vector(types.Type):  # type: ignore[misc]
+    pass
+
+
+_VECTOR = _Vector("vector")
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
+
+
+def emit_call(builder: Any, name: str, result: Any, *arguments: Any, flags: tuple[str, ...] = ()) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), arguments, fastmath=flags)
+
+
+def emit_spread(builder: Any, number: Any) -> Any:
+    one = builder.insert_element(ir.VectorType(number.type, LANES)(None), number, WORD(0))
+    return builder.shuffle_vector(one, one, WORDS(None))
+
+
+def emit_prefetch(builder: Any, address: Any) -> None:
+    read, into_the_second_level, data = WORD(0), WORD(2), WORD(1)
+    place = builder.inttoptr(address, cgutils.voidptr_t)
+    emit_call(builder, "prefetch.p0", ir.VoidType(), place, read, into_the_second_level, data)
+
+
+def _operation(emit: Callable[..., Any], result: Any = _VECTOR) -> Any:
+    """`emit` takes a builder and vectors."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vectors = [
+            value if kind == _VECTOR else emit_spread(builder, context.cast(builder, value, kind, types.float32))
+            for kind, value in zip(signature.args, arguments, strict=True)
+        ]
+        return emit(builder, *vectors)
+
+    typers: dict[int, Callable[..., Any]] = {
+        2: lambda _, a: (result(a), lower),
+        3: lambda _, a, b: (result(a, b), lower),
+        5: lambda _, a, b, c, d: (result(a, b, c, d), lower),
+    }
+    return intrinsic(typers[emit.__code__.co_argcount])
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    operation = _operation(lambda builder, left, right: getattr(builder, instruction)(left, right, flags=["contract"]))
+
+    @overload(symbol, inline="always")
+    def choose(left, right):  # type: ignore[no-untyped-def]
+        return (lambda left, right: operation(left, right)) if _VECTOR in (left, right) else None
+
+
+for _symbol, _instruction in {"add": "fadd", "iadd": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define(getattr(operator, _symbol), _instruction)
+
+
+def _emit_where_below(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
+
+
+def _emit_exp2(builder: Any, power: Any) -> Any:
+    """Exactly 0 far below 0, and NaN for NaN."""
+    lowest, highest = FLOATS(-_EXPONENT_BIAS), FLOATS(_EXPONENT_BIAS)
+    power = _emit_where_below(builder, power, lowest, lowest, power)
+    power = _emit_where_below(builder, highest, power, highest, power)
+    # Adding this leaves the nearest whole number, plus the bias, in the lowest bits.
+    shifted = builder.fadd(power, shift := FLOATS(2**_FRACTION_BITS + _EXPONENT_BIAS))
+    rest, series = builder.fsub(power, builder.fsub(shifted, shift)), FLOATS(_SERIES[0])
+    for term in _SERIES[1:]:
+        series = emit_call(builder, f"fmuladd.v{LANES}f32", FLOATS, series, rest, FLOATS(term))
+    scale = builder.shl(builder.bitcast(shifted, WORDS), WORDS(_FRACTION_BITS))
+    return builder.fmul(series, builder.bitcast(scale, FLOATS))
+
+
+def _reduction(name: str, *start: Any) -> Any:
+    def emit(builder: Any, vector: Any) -> Any:
+        whole_name = f"vector.reduce.{name}.v{LANES}f32"
+        return emit_call(
+            builder,
+            whole_name,
+            ir.FloatType(),
+            *start,
+            vector,
+            flags=("reassoc", "nsz", "nnan") if name == "fmax" else ("reassoc", "nsz"),
+        )
+
+    return _operation(emit, types.float32)
+
+
+spread = _operation(lambda _, number: number)
+counting_from = _operation(lambda builder, first: builder.fadd(first, FLOATS(list(map(float, range(LANES))))))
+where_below = _operation(_emit_where_below)
+exp2 = _operation(_emit_exp2)
+total, highest = _reduction("fadd", ir.FloatType()(0)), _reduction("fmax")
+
+
+@intrinsic
+def load(_: Any, numbers: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = builder.load(_place(builder, numbers, *arguments), align=1)
+        if numbers.dtype == types.float32:
+            return vector
+        return builder.bitcast(builder.shl(builder.zext(vector, WORDS), WORDS(16)), FLOATS)
+
+    return _VECTOR(numbers, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, numbers: Any, index: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        stored = arguments[2]
+        if numbers.dtype != types.float32:
+            rounded = builder.add(builder.bitcast(stored, WORDS), WORDS(0x8000))
+            stored = builder.trunc(builder.lshr(rounded, WORDS(16)), _HALVES)
+        builder.store(stored, _place(builder, numbers, *arguments[:2]), align=1)
+
+    return types.void(numbers, types.intp, _VECTOR), emit
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    return types.void(types.intp), lambda _, builder, __, arguments: emit_prefetch(builder, *arguments)
+
+
+def _place(builder: Any, kind: Any, numbers: Any, index: Any) -> Any:
+    lanes = FLOATS if kind.dtype == types.float32 else _HALVES
+    return builder.bitcast(builder.gep(numbers, [index]), lanes.as_pointer())
