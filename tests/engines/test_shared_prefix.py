@@ -97,7 +97,7 @@ def decoded_logits(reference, tuned, prompt=2100, steps=2 * PAGE + 3):
         for row, at in live:
             pages[row] += [pool.take()] if at % PAGE == 0 else []
         contexts = [Context(*rows[row], pages[row], at + 1) for row, at in live]
-        ours += model.decode([tails[row][at] for row, at in live], contexts).cpu()
+        ours += model.decode([tails[row][at] for row, at in live], contexts).to("cpu", copy=True)
         plain += [expected[row][at] for row, at in live]
     return torch.stack(ours), torch.stack(plain)
 

@@ -53,7 +53,10 @@ class SharedPrefixModel(ABC):
 
     @abstractmethod
     def decode(self, tokens: Sequence[int], contexts: Sequence[Context]) -> Tensor:
-        """Feeds one token to each row, and returns the rows' next logits. Rows of one trunk should be adjacent."""
+        """Feeds one token to each row, and returns the rows' next logits, which the next call may overwrite.
+
+        Rows of one trunk should be adjacent.
+        """
 
     @abstractmethod
     def draw(self, logits: Tensor, rows: Tensor, uniforms: Tensor, sampling: Sampling) -> Tensor:

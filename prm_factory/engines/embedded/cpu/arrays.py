@@ -21,8 +21,24 @@ def tensor_of(array: Array) -> Tensor:
     return torch.from_numpy(array).view(torch.bfloat16 if array.dtype == np.uint16 else torch.float32)
 
 
+def stored_as(dtype: torch.dtype) -> np.dtype[Any]:
+    return array_of(torch.empty(0, dtype=dtype)).dtype
+
+
 def empty(*shape: int, dtype: DTypeLike) -> Array:
     """Starts on a cache line. Unlike torch, NumPy asks the system for huge pages."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     spare = np.empty(size + CACHE_LINE, np.uint8)
     return spare[-spare.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
+
+
+class Rows:
+    """Memory that is used again and again. The system would clear a new array's pages each time."""
+
+    def __init__(self, width: int, dtype: DTypeLike) -> None:
+        self._array = empty(0, width, dtype=dtype)
+
+    def first(self, count: int) -> Array:
+        if count > len(self._array):
+            self._array = empty(2 * count, self._array.shape[1], dtype=self._array.dtype)
+        return self._array[:count]

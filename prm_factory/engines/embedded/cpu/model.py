@@ -11,7 +11,7 @@ from torch import Tensor
 from prm_factory.engines.base import Sampling
 from prm_factory.engines.embedded.cache import PAGE, Context, PagePool, Trunk
 from prm_factory.engines.embedded.cpu import sampler
-from prm_factory.engines.embedded.cpu.arrays import Array, array_of, empty, tensor_of
+from prm_factory.engines.embedded.cpu.arrays import Array, Rows, array_of, stored_as, tensor_of
 from prm_factory.engines.embedded.cpu.attention import attention_for
 from prm_factory.engines.embedded.cpu.norm import normaliser
 from prm_factory.engines.embedded.cpu.pool import BlockPool, BlockShape
@@ -72,9 +72,10 @@ class CpuModel(TabledModel):
         numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
         torch.set_num_threads(threads)
         self.shape = shape = BlockShape(*self.shape)
-        config, self._vocabulary = model.config, model.lm_head.out_features
+        config, stored = model.config, stored_as(shape.dtype)
         states, attended = ((shape.heads + others) * shape.head_size for others in (2 * shape.kv_heads, 0))
-        self._widths = config.hidden_size, states, attended, config.intermediate_size
+        self._work = [Rows(width, stored) for width in (config.hidden_size, states, attended, config.intermediate_size)]
+        self._all_logits = Rows(model.lm_head.out_features, stored)
         self._layers = [_Layer(layer) for layer in take_layers(model)]
         self._norm, self._head = normaliser(Norm(model.model.norm)), projection(Ending.WRITE, model.lm_head)
 
@@ -93,7 +94,7 @@ class CpuModel(TabledModel):
     def _pass(self, rows: Table) -> Tensor:
         table = torch.from_numpy(rows)
         hidden = array_of(self._embed(table[:, Column.TOKEN]))
-        work = _Work(hidden, *(empty(len(rows), width, dtype=hidden.dtype) for width in self._widths))
+        work = _Work(hidden, *(room.first(len(rows)) for room in self._work))
         angles = np.stack(self._row_angles(table), 1)
         attention = attention_for(rows, angles, self._pool.blocks, self.shape)
         for layer in self._layers:
@@ -102,5 +103,5 @@ class CpuModel(TabledModel):
 
     def _logits(self, hidden: Tensor) -> Tensor:
         self._norm(normed := array_of(hidden), normed)
-        self._head(normed, logits := empty(len(normed), self._vocabulary, dtype=normed.dtype))
+        self._head(normed, logits := self._all_logits.first(len(normed)))
         return tensor_of(logits)

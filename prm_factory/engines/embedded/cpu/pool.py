@@ -3,7 +3,7 @@
 import torch
 
 from prm_factory.engines.embedded.cache import PAGE, PagePool, Shape
-from prm_factory.engines.embedded.cpu.arrays import array_of, empty
+from prm_factory.engines.embedded.cpu.arrays import empty, stored_as
 
 
 class BlockShape(Shape):
@@ -18,8 +18,8 @@ class BlockShape(Shape):
 class BlockPool(PagePool):
     def __init__(self, shape: Shape, budget_bytes: int) -> None:
         super().__init__(shape, budget_bytes)
-        parts, stored = shape.layers * shape.kv_heads, array_of(torch.empty(0, dtype=shape.dtype)).dtype
-        self.blocks = empty(self.size, parts, 2 * PAGE * shape.head_size, dtype=stored)
+        block = 2 * PAGE * shape.head_size
+        self.blocks = empty(self.size, shape.layers * shape.kv_heads, block, dtype=stored_as(shape.dtype))
 
     def _copy(self, source: int, target: int) -> None:
         self.blocks[target] = self.blocks[source]
