@@ -17,11 +17,10 @@ from prm_factory.engines.embedded.cpu.blocks import LINE, OWN, SHARED, Part, blo
 from prm_factory.engines.embedded.cpu.compiling import address, at, kernel, per_word, routine, scratch
 from prm_factory.engines.embedded.cpu.norm import normalise
 from prm_factory.engines.embedded.cpu.products import MOST_ROWS
+from prm_factory.engines.embedded.cpu.sharing import claim, shares
 from prm_factory.engines.embedded.cpu.tile_attention import Scratch, Tile, blend, weigh
 from prm_factory.engines.embedded.cpu.vectors import LANES, load, store
 from prm_factory.engines.embedded.table import Table, tile_starts
-
-_PAGED_TOKEN_COST, _ROW_COST = 4, 100  # in tokens of a trunk
 
 
 class _Layer(NamedTuple):
@@ -51,23 +50,21 @@ def attention_for(table: Table, angles: Array, pool: Array, shape: Shape) -> Cal
     edges = np.append(tile_starts(table, tile_rows), len(table))
     heads, tiles = np.divmod(np.arange(shape.kv_heads * (len(edges) - 1)), len(edges) - 1)
     jobs = np.stack([heads, edges[tiles], edges[tiles + 1]], 1)
-    row_costs = table[:, SHARED] + _PAGED_TOKEN_COST * table[:, OWN] + _ROW_COST
-    costs = np.add.reduceat(row_costs, edges[:-1])[tiles].cumsum()
-    first_jobs = np.searchsorted(costs, np.arange(threads + 1) * costs[-1] // threads, "right")
     blocks = int(np.ceil(table[:, [SHARED, OWN]].max(0) / PAGE).sum())
     scores = empty(threads, tile_rows * shape.group, blocks * PAGE, dtype=np.float32)
-    return partial(_attend, table, angles, pool, jobs, first_jobs, scores)
+    return partial(_attend, table, angles, pool, jobs, scores)
 
 
 @kernel
 def _attend(
-    table: Any, angles: Any, pool: Any, jobs: Any, first_jobs: Any, scores: Any,
+    table: Any, angles: Any, pool: Any, jobs: Any, scores: Any,
     index: int, norms: Any, epsilon: float, states: Any, outputs: Any,
 ) -> None:  # fmt: skip
     _store_prompts(table, angles, pool, index, norms, epsilon, states, outputs)
+    runs = shares(len(jobs), len(scores))
     for thread in prange(len(scores)):
         layer = _layer(table, angles, pool, index, norms, epsilon, states, outputs)
-        _run_jobs(layer, jobs[first_jobs[thread] : first_jobs[thread + 1]], scores[thread], at(outputs, 0))
+        _run_jobs(layer, jobs, scores[thread], at(outputs, 0), runs, np.intp(thread))
 
 
 @routine
@@ -94,7 +91,7 @@ def _store_prompts(
 
 
 @routine
-def _run_jobs(layer: _Layer, jobs: Any, scores: Any, outputs: Any) -> None:
+def _run_jobs(layer: _Layer, jobs: Any, scores: Any, outputs: Any, runs: Any, thread: int) -> None:
     (queries, tokens), size, group = scores.shape, layer.size, layer.heads // layer.kv_heads
     work = Scratch(
         scratch(queries * size, outputs),
@@ -104,7 +101,8 @@ def _run_jobs(layer: _Layer, jobs: Any, scores: Any, outputs: Any) -> None:
         scratch(2 * tokens // PAGE, np.intp),
         scratch(lookahead.FIELDS + queries // group * tokens // PAGE, np.intp),
     )
-    for job in range(len(jobs)):
+    job = claim(at(runs, 0), len(runs), thread)
+    while job >= 0:
         head, first, end = jobs[job, 0], jobs[job, 1], jobs[job, 2]
         lookahead.clear(work.queue, 2 * PAGE * size * 4 // per_word(outputs))
         if job + 1 < len(jobs):
@@ -122,6 +120,7 @@ def _run_jobs(layer: _Layer, jobs: Any, scores: Any, outputs: Any) -> None:
         )
         weigh(tile, work)
         blend(tile, work, at(outputs, (first * layer.heads + head * group) * size), layer.heads * size)
+        job = claim(at(runs, 0), len(runs), thread)
 
 
 @routine

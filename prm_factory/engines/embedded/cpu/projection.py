@@ -13,7 +13,8 @@ from torch import nn
 from prm_factory.engines.embedded.cpu.arrays import Array, array_of, empty, tensor_of
 from prm_factory.engines.embedded.cpu.compiling import address, at, kernel, routine, scratch
 from prm_factory.engines.embedded.cpu.products import BEATS_ONEDNN, DEPTH_STEP, MOST_ROWS, multiplier
-from prm_factory.engines.embedded.cpu.vectors import LANES, LOG2_E, exp2, load, store
+from prm_factory.engines.embedded.cpu.sharing import claim, shares
+from prm_factory.engines.embedded.cpu.vectors import LANES, LOG2_E, exp2, load, store, where_below
 from prm_factory.engines.embedded.layers import Projection
 
 Project = Callable[[Array, Array], None]  # inputs, outputs
@@ -21,6 +22,7 @@ Project = Callable[[Array, Array], None]  # inputs, outputs
 _COLUMNS = 64
 _HALF = _COLUMNS // 2
 _LEVEL_BYTES = 4 * _COLUMNS
+_SHUT = -80  # a lower gate would overflow, and lets as good as nothing through
 _multiply = multiplier(_COLUMNS)
 
 
@@ -67,27 +69,29 @@ def _by_panels(ending: Ending, *linears: nn.Linear) -> Project:
 
 @kernel
 def _project(panels: Any, biases: Any, ending: int, threads: int, inputs: Any, outputs: Any) -> None:
+    runs = shares(len(panels) * -(-len(inputs) // MOST_ROWS), threads)
     for thread in prange(threads):
-        _project_share(panels, biases, ending, inputs, outputs, np.intp(thread), threads)
+        _run_jobs(panels, biases, ending, inputs, outputs, runs, np.intp(thread))
 
 
 @routine
-def _project_share(panels: Any, biases: Any, ending: int, inputs: Any, outputs: Any, thread: int, threads: int) -> None:
-    """A panel stays in the cache while all rows pass it. Each of their tiles fetches a part of the next panel."""
+def _run_jobs(panels: Any, biases: Any, ending: int, inputs: Any, outputs: Any, runs: Any, thread: int) -> None:
+    """A job is a panel and a tile of rows. The panel stays in the cache, and each tile fetches a part of the next."""
     (rows, width), depth = inputs.shape, panels.shape[1]
     tiles = -(-rows // MOST_ROWS)
     (height, taller), pace = divmod(rows, tiles), -(-_LEVEL_BYTES // tiles)
     sums, places = scratch(MOST_ROWS * _COLUMNS, np.float32), scratch(2, np.intp)
-    first, end = thread * len(panels) * tiles // threads, (thread + 1) * len(panels) * tiles // threads
-    for panel in range(first // tiles, -(-end // tiles)):
-        places[0], bias = address(at(panels, panel * depth * _COLUMNS)), at(biases, panel * _COLUMNS)
-        column = panel * (_HALF if ending == Ending.GATE else _COLUMNS)
-        for tile in range(max(first - panel * tiles, 0), min(end - panel * tiles, tiles)):
-            top, count = tile * height + min(tile, taller), height + (tile < taller)
-            places[1] = places[0] + depth * (_LEVEL_BYTES + tile * pace)
-            _multiply(sums, _COLUMNS, at(inputs, top * width), width, count, places, 1, depth, pace)
-            for row in range(count):
-                _end(ending, at(sums, row * _COLUMNS), bias, at(outputs, (top + row) * outputs.shape[1] + column))
+    job = claim(at(runs, 0), len(runs), thread)
+    while job >= 0:
+        panel, tile = divmod(job, tiles)
+        top, count = tile * height + min(tile, taller), height + (tile < taller)
+        places[0] = address(at(panels, panel * depth * _COLUMNS))
+        places[1] = places[0] + depth * (_LEVEL_BYTES + tile * pace)
+        _multiply(sums, _COLUMNS, at(inputs, top * width), width, count, places, 1, depth, pace)
+        job = claim(at(runs, 0), len(runs), thread)  # after the writes below, it would wait for them
+        bias, column = at(biases, panel * _COLUMNS), panel * (_HALF if ending == Ending.GATE else _COLUMNS)
+        for row in range(count):
+            _end(ending, at(sums, row * _COLUMNS), bias, at(outputs, (top + row) * outputs.shape[1] + column))
 
 
 @routine
@@ -95,7 +99,7 @@ def _end(ending: int, sums: Any, bias: Any, outputs: Any) -> None:
     if ending == Ending.GATE:
         for left in range(0, _HALF, LANES):
             gate, up = load(sums, left) + load(bias, left), load(sums, _HALF + left) + load(bias, _HALF + left)
-            store(outputs, left, gate * up / (1 + exp2(-LOG2_E * gate)))
+            store(outputs, left, gate * up / (1 + exp2(-LOG2_E * where_below(gate, _SHUT, _SHUT, gate))))
     else:
         for left in range(0, _COLUMNS, LANES):
             result = load(sums, left) + load(bias, left)

@@ -16,9 +16,9 @@ from prm_factory.engines.embedded.cpu.vectors import (
     CACHE_LINE,
     LANES,
     LOG2_E,
-    counting_from,
     exp2,
     highest,
+    lane_numbers,
     load,
     prefetch,
     spread,
@@ -93,11 +93,10 @@ def blend(tile: Tile, work: Scratch, outputs: Any, outputs_stride: int) -> None:
 @routine
 def _softmax(scores: Any, line: Any, trunk_end: int, scale: float, work: Scratch) -> Any:
     length, peaks, totals = trunk_end + blocks_for(line[OWN]) * PAGE, spread(NO_SCORE), spread(0)
+    _hide(scores, line[SHARED], trunk_end)
+    _hide(scores, trunk_end + line[OWN], length)
     for token in range(0, length, LANES):
-        seen = line[SHARED] if token < trunk_end else trunk_end + line[OWN]
-        some = where_below(counting_from(0), seen - token, load(scores, token), NO_SCORE)
-        store(scores, token, some)
-        peaks = where_below(peaks, some, some, peaks)
+        peaks = where_below(peaks, load(scores, token), load(scores, token), peaks)
     peak, weights = highest(peaks), pointer(address(scores), work.queries)
     ahead = lookahead.take(work.queue, length // LANES * CACHE_LINE, address(scores))
     for token in range(0, length, LANES):
@@ -106,6 +105,12 @@ def _softmax(scores: Any, line: Any, trunk_end: int, scale: float, work: Scratch
         store(weights, token, some)
         totals += some
     return np.float32(1) / total(totals)
+
+
+@routine
+def _hide(scores: Any, start: int, end: int) -> None:
+    for token in range(start - start % LANES, end, LANES):
+        store(scores, token, where_below(lane_numbers(), start - token, load(scores, token), NO_SCORE))
 
 
 @routine

@@ -8,17 +8,19 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.polynomial import Chebyshev, Polynomial
 
 LANES, CACHE_LINE = 16, 64
 LOG2_E = math.log2(math.e)
 WORD = ir.IntType(32)
 FLOATS, WORDS, _HALVES = (ir.VectorType(lane, LANES) for lane in (ir.FloatType(), WORD, ir.IntType(16)))
 # Of 2**x, highest power first. Within a half of 0 it is as exact as a float32.
-_SERIES = [math.log(2) ** power / math.factorial(power) for power in range(6, -1, -1)]
+_SERIES = Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5]).convert(kind=Polynomial).coef[::-1].tolist()
 _EXPONENT_BIAS, _FRACTION_BITS = 127, 23
 
 
@@ -81,10 +83,8 @@ def _emit_where_below(builder: Any, left: Any, right: Any, then: Any, otherwise:
 
 
 def _emit_exp2(builder: Any, power: Any) -> Any:
-    """Exactly 0 far below 0, and NaN for NaN."""
-    lowest, highest = FLOATS(-_EXPONENT_BIAS), FLOATS(_EXPONENT_BIAS)
-    power = _emit_where_below(builder, power, lowest, lowest, power)
-    power = _emit_where_below(builder, highest, power, highest, power)
+    """For a power below 128. Exactly 0 far below 0, and NaN for NaN."""
+    power = _emit_where_below(builder, power, lowest := FLOATS(-_EXPONENT_BIAS), lowest, power)
     # Adding this leaves the nearest whole number, plus the bias, in the lowest bits.
     shifted = builder.fadd(power, shift := FLOATS(2**_FRACTION_BITS + _EXPONENT_BIAS))
     rest, series = builder.fsub(power, builder.fsub(shifted, shift)), FLOATS(_SERIES[0])
@@ -110,7 +110,7 @@ def _reduction(name: str, *start: Any) -> Any:
 
 
 spread = _operation(lambda _, number: number)
-counting_from = _operation(lambda builder, first: builder.fadd(first, FLOATS(list(map(float, range(LANES))))))
+lane_numbers = intrinsic(lambda _: (_VECTOR(), lambda *_: FLOATS(list(map(float, range(LANES))))))
 where_below = _operation(_emit_where_below)
 exp2 = _operation(_emit_exp2)
 total, highest = _reduction("fadd", ir.FloatType()(0)), _reduction("fmax")
