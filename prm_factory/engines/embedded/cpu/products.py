@@ -24,8 +24,6 @@ from prm_factory.engines.embedded.cpu.vectors import (
 )
 
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-# AMX multiplies far faster than any vector instruction, and oneDNN uses it.
-BEATS_ONEDNN = "+avx512bf16" in _FEATURES and "+amx-bf16" not in _FEATURES
 MOST_ROWS = 6 if "+avx512f" in _FEATURES else 3  # their sums must fit into the registers
 DEPTH_STEP = 2  # a depth is a multiple of this
 
@@ -33,6 +31,11 @@ _INDEX = ir.IntType(64)
 _ENOUGH_SUMS = 12  # with fewer, each instruction waits for the one before it
 
 binding.initialize_native_asmparser()
+
+
+def beats_onednn(paired: bool) -> bool:
+    """With AVX-512 it does, unless oneDNN can use AMX."""
+    return "+avx512bf16" in _FEATURES and "+amx-bf16" not in _FEATURES if paired else "+avx512f" in _FEATURES
 
 
 def multiplier(columns: int) -> Any:

@@ -12,7 +12,7 @@ from torch import nn
 
 from prm_factory.engines.embedded.cpu.arrays import Array, array_of, empty, tensor_of
 from prm_factory.engines.embedded.cpu.compiling import address, at, kernel, routine, scratch
-from prm_factory.engines.embedded.cpu.products import BEATS_ONEDNN, DEPTH_STEP, MOST_ROWS, multiplier
+from prm_factory.engines.embedded.cpu.products import DEPTH_STEP, MOST_ROWS, beats_onednn, multiplier
 from prm_factory.engines.embedded.cpu.sharing import claim, shares
 from prm_factory.engines.embedded.cpu.vectors import LANES, LOG2_E, exp2, load, store, where_below
 from prm_factory.engines.embedded.layers import Projection
@@ -35,7 +35,7 @@ class Ending(IntEnum):
 def projection(ending: Ending, *linears: nn.Linear) -> Project:
     first = linears[0]
     fits = first.in_features % (2 * DEPTH_STEP) == 0 and sum(part.out_features for part in linears) % _COLUMNS == 0
-    is_faster = BEATS_ONEDNN and first.weight.dtype == torch.bfloat16
+    is_faster = beats_onednn(paired=first.weight.dtype == torch.bfloat16)
     return (_by_panels if fits and is_faster else _by_onednn)(ending, *linears)
 
 
