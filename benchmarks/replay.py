@@ -30,7 +30,8 @@ class Replay(Engine):
         self.codec = Codec.load(store.settings.tokenizer or store.settings.model)
 
     async def generate(self, request, deliver):
-        stored = self.store.generations(self.store.prefix_id(Prefix(request.prompt, "")), self.store.settings.k)
+        [prefix] = self.store.prefix_ids([Prefix(request.prompt, "")]).values()
+        stored = self.store.generations(prefix, self.store.settings.k)
         wanted = [stored[sample] for sample in request.seeds]
         self.tokens += sum(found.token_count for found in wanted)
         deliver([Completion(g.sample, g.tokens or self.codec.continuation(g.text), g.finished) for g in wanted])

@@ -26,7 +26,8 @@ class Codec:
         self._template = _TEMPLATE_CLOCK.sub(lambda call: repr(today.strftime(call[2])), template)
         specials = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         self._special_text = re.compile("|".join(map(re.escape, specials)) or "(?!)")
-        self._lengths: dict[int, int] = {}  # of each token's text
+        self._pieces: dict[int, str] = {}
+        self._joins_plainly = type(getattr(self._backend, "decoder", None)).__name__ == "ByteLevel"
         self.stop_tokens = stop_tokens
         self.stop_texts: tuple[str, ...] = () if self._template else _PLAIN_STOPS
         self.context_length: int = tokenizer.model_max_length
@@ -49,11 +50,11 @@ class Codec:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False))
 
     def decode(self, tokens: Sequence[int], skip_special: bool = False) -> str:
-        if self._backend:  # twice as fast as through the wrapper
-            return str(self._backend.decode(tokens, skip_special))
-        return str(
-            self._tokenizer.decode(list(tokens), skip_special_tokens=skip_special, clean_up_tokenization_spaces=False)
-        )
+        if self._joins_plainly and not skip_special:  # several times as fast, and right unless a character is split
+            text = "".join(self._pieces_of(tokens))
+            if "\ufffd" not in text:
+                return text
+        return self._decode(tokens, skip_special)
 
     def prompt(self, messages: list[Message]) -> Tokens:
         """The conversation, up to the first token of the assistant's turn."""
@@ -110,8 +111,7 @@ class Codec:
             return len(spelled(count).rstrip("\ufffd"))  # part of a character decodes to that
 
         # The tokens' own lengths nearly always add up, and then spare the search.
-        self._lengths |= {token: len(self.decode((token,))) for token in set(tokens).difference(self._lengths)}
-        count = bisect_right(list(accumulate(map(self._lengths.__getitem__, tokens))), next_start)
+        count = bisect_right(list(accumulate(map(len, self._pieces_of(tokens)))), next_start)
         if reach(count) > next_start or (count < len(tokens) and reach(count + 1) <= next_start):
             count = bisect_right(range(1, len(tokens) + 1), next_start, key=reach)
         while not text[:next_start].startswith(covered := spelled(count)):
@@ -120,6 +120,21 @@ class Codec:
             return tokens[:count], covered
         # One token runs from this step into the next, so its first part must be encoded afresh.
         return tokens[:count] + self.continuation(text[len(covered) : step_end]), text[:step_end]
+
+    def _pieces_of(self, tokens: Sequence[int]) -> list[str]:
+        """Each token's text on its own."""
+        try:
+            return list(map(self._pieces.__getitem__, tokens))
+        except KeyError:
+            self._pieces |= {token: self._decode((token,)) for token in tokens if token not in self._pieces}
+            return self._pieces_of(tokens)
+
+    def _decode(self, tokens: Sequence[int], skip_special: bool = False) -> str:
+        if self._backend:  # twice as fast as through the wrapper
+            return str(self._backend.decode(tokens, skip_special))
+        return str(
+            self._tokenizer.decode(list(tokens), skip_special_tokens=skip_special, clean_up_tokenization_spaces=False)
+        )
 
     def _decode_after(self, before: Tokens, tokens: Tokens) -> str:
         """Decoded alone, a first token can lose its leading space."""

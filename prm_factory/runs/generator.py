@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from weakref import WeakValueDictionary
@@ -22,27 +22,31 @@ class Ledger:
         self.store, self._on_tokens = store, on_tokens
         self._turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self._clock_zero: float | None = None
-        self._unsaved: list[tuple[int, Generation]] = []
+        self._unsaved: dict[int, list[Generation]] = {}
 
     def turn(self, prefix_id: int) -> asyncio.Lock:
         """Whoever shares a prefix waits for the first comer, and then finds nothing missing."""
         return self._turns.setdefault(prefix_id, asyncio.Lock())
 
-    def add(self, prefix_id: int, generations: Sequence[Generation]) -> None:
+    def add(self, prefix_id: int, generations: Iterable[Generation]) -> None:
         """All that arrives in one turn of the event loop is saved in one transaction, as that turn ends."""
         if not self._unsaved:
             asyncio.get_running_loop().call_soon(self._try_saving)
-        self._unsaved += ((prefix_id, generation) for generation in generations)
+        self._unsaved.setdefault(prefix_id, []).extend(generations)
 
-    def save(self) -> None:
-        if self._unsaved:
-            self.store.add_generations(self._unsaved, self.seconds())
-            saved, self._unsaved = self._unsaved, []
-            self._on_tokens(sum(generation.token_count for _, generation in saved))
+    def ensure_saved(self, prefix_id: int) -> None:
+        if prefix_id in self._unsaved:
+            self._save()
+
+    def _save(self) -> None:
+        if rows := [(prefix_id, one) for prefix_id, generations in self._unsaved.items() for one in generations]:
+            self.store.add_generations(rows, self.seconds())
+        self._unsaved = {}
+        self._on_tokens(sum(generation.token_count for _, generation in rows))
 
     def _try_saving(self) -> None:
-        with suppress(sqlite3.Error):  # it comes up again in `save`, where a task can hear of it
-            self.save()
+        with suppress(sqlite3.Error):  # it comes up again in `ensure_saved`, where a task can hear of it
+            self._save()
 
     def seconds(self) -> float:
         """Time since the first request, on top of what earlier attempts spent."""
@@ -55,6 +59,7 @@ class Generator:
     def __init__(self, ledger: Ledger, engine: Engine, codec: Codec, settings: Settings) -> None:
         self.engine, self.codec = engine, codec
         self._ledger, self._store, self._seed = ledger, ledger.store, settings.seed
+        self._ids: dict[Prefix, int] = {}
         self._sampling = Sampling(
             settings.temperature,
             settings.top_p,
@@ -67,34 +72,36 @@ class Generator:
     def room_after(self, prefix: Prefix) -> int:
         return self.engine.context_length - len(prefix.tokens)
 
-    async def fill(self, prefix: Prefix, count: int, first: int = 0) -> int:
-        """See that so many of the prefix's samples are stored, and return its id in the store."""
-        prefix_id = self._store.prefix_id(prefix)
+    def ids(self, prefixes: Collection[Prefix]) -> dict[Prefix, int]:
+        """Their ids in the store."""
+        if new := [prefix for prefix in prefixes if prefix not in self._ids]:
+            self._ids |= self._store.prefix_ids(new)
+        return {prefix: self._ids[prefix] for prefix in prefixes}
+
+    async def fill(self, prefix: Prefix, count: int, first: int = 0) -> list[Generation]:
+        """So many of the prefix's samples. Those that the store lacks are drawn and stored."""
+        prefix_id, wanted = self.ids([prefix])[prefix], range(first, first + count)
         async with self._ledger.turn(prefix_id):
-            if missing := sorted(set(range(first, first + count)) - self._store.samples(prefix_id)):
-                seeds = {sample: prefix.seed(self._seed, sample) for sample in missing}
+            found = {generation.sample: generation for generation in self._store.generations(prefix_id, count, first)}
+
+            def keep(completions: Sequence[Completion]) -> None:
+                found.update(new := {completion.sample: self._read(prefix, completion) for completion in completions})
+                self._ledger.add(prefix_id, new.values())
+
+            if seeds := {sample: prefix.seed(self._seed, sample) for sample in wanted if sample not in found}:
                 sampling = self._sampling
                 if self.room_after(prefix) < sampling.max_tokens:
                     sampling = replace(sampling, max_tokens=self.room_after(prefix))
                 self._ledger.seconds()  # starts the clock
                 try:
-                    await self.engine.generate(
-                        Request(prefix.tokens, seeds, sampling),
-                        lambda completions: self._keep(prefix, prefix_id, completions),
-                    )
+                    await self.engine.generate(Request(prefix.tokens, seeds, sampling), keep)
                     await asyncio.sleep(0)  # other samples of this turn join the transaction
                 finally:
-                    self._ledger.save()  # or the next comer would find them missing
-        return prefix_id
+                    self._ledger.ensure_saved(prefix_id)  # or the next comer would find them missing
+        return [found[sample] for sample in wanted]
 
-    def _keep(self, prefix: Prefix, prefix_id: int, completions: Sequence[Completion]) -> None:
-        generations = [
-            Generation(
-                completion.sample,
-                *self.codec.read(prefix.tokens, completion),
-                len(completion.tokens),
-                None if prefix.text else pack_tokens(completion.tokens),  # a bare prompt's may become a solution
-            )
-            for completion in completions
-        ]
-        self._ledger.add(prefix_id, generations)
+    def _read(self, prefix: Prefix, completion: Completion) -> Generation:
+        packed = None if prefix.text else pack_tokens(completion.tokens)  # a bare prompt's may become a solution
+        return Generation(
+            completion.sample, *self.codec.read(prefix.tokens, completion), len(completion.tokens), packed
+        )

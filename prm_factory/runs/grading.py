@@ -1,13 +1,14 @@
 """Verify what is in the store. No model is involved."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from prm_factory.replicas.base import Replica, Response
 from prm_factory.replicas.local import LocalReplica
 from prm_factory.runs.results import responses_of
-from prm_factory.runs.store import Generation, Grades, Solution, Store, StoredTask
+from prm_factory.runs.store import Grades, Solution, Store, StoredTask
 from prm_tasks import CodeSpec, Kind, Task
 from prm_verifiers import Status, Verdict, Verifier
 
@@ -24,7 +25,9 @@ class Grader:
 
     async def grade(self, store: Store, solutions: Sequence[Solution], k: int) -> Grades:
         prefixes = {prefix for solution in solutions for prefix in solution.prefixes if prefix is not None}
-        rollouts = {prefix: whole_texts(store.prefix_text(prefix), store.generations(prefix, k)) for prefix in prefixes}
+        rollouts: dict[int, dict[int, Response]] = defaultdict(dict)
+        for prefix, sample, text, finished in store.rollouts(prefixes, k):
+            rollouts[prefix][sample] = text, finished
         responses = responses_of(store, self.task, solutions, k)
         await self.verdicts([*responses, *(response for found in rollouts.values() for response in found.values())])
         judged = [self._known[response] for response in responses]
@@ -39,10 +42,6 @@ class Grader:
         if new := [response for response in dict.fromkeys(responses) if response not in self._known]:
             self._known.update(zip(new, await self._replica.verdicts(self.task, new), strict=True))
         return [self._known[response] for response in responses]
-
-
-def whole_texts(start: str, rollouts: Sequence[Generation]) -> dict[int, Response]:
-    return {rollout.sample: (start + rollout.text, rollout.finished) for rollout in rollouts}
 
 
 def with_tests(task: Task, tests: Sequence[str] | None) -> Task:

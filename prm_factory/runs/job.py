@@ -132,7 +132,7 @@ class Job:
             generator = Generator(self._ledger, replica.engine, self._needs.model[1], settings)
             root = prompt_prefix(messages, settings, generator)
             if lacks_tests(task):
-                tests = await write_tests(task, root, settings, generator, store, replica)
+                tests = await write_tests(task, root, settings, generator, replica)
                 grader = Grader(with_tests(task, tests), replica)
             solutions = await value_task(grader, root, settings, generator, store, advance)
         else:

@@ -9,7 +9,7 @@ from operator import add
 from typing import NamedTuple
 
 from prm_factory.runs.generator import Generator
-from prm_factory.runs.grading import Grader, whole_texts
+from prm_factory.runs.grading import Grader
 from prm_factory.runs.records import count_statuses
 from prm_factory.runs.settings import Settings
 from prm_factory.runs.store import Store
@@ -46,7 +46,8 @@ class Searcher:
     async def settle(self, chains: Sequence[Chain], ids: Mapping[Prefix, int]) -> None:
         tallies = {prefix: _Tally(prefix) for chain in chains for prefix in chain.prefixes if prefix}
         paths = [(chain, [prefix and tallies[prefix] for prefix in chain.prefixes]) for chain in chains]
-        wanted = {tally: self._begun(ids[prefix]) for prefix, tally in tallies.items()}
+        ends = self._store.sample_ends([ids[prefix] for prefix in tallies], self._k)
+        wanted = {tally: self._whole_waves(ends.get(ids[prefix], 0)) for prefix, tally in tallies.items()}
         while wanted:
             await self._roll_out_all(wanted)
             # A search that has ended goes on only if one of its prefixes got more rollouts for another's sake.
@@ -59,10 +60,9 @@ class Searcher:
         probe = self._plan(Search(counts, costs, self._k, self._store.recovery.rate))
         return (probed, probe.rollouts) if probe and (probed := path[probe.prefix]) else None
 
-    def _begun(self, prefix_id: int) -> int:
+    def _whole_waves(self, begun: int) -> int:
         """A wave that was interrupted is finished first: the rollouts that ended in time are the short ones."""
-        stored = [sample for sample in self._store.samples(prefix_id) if sample < self._k]
-        return min(self._k, WAVE * math.ceil((max(stored, default=-1) + 1) / WAVE))
+        return min(self._k, WAVE * math.ceil(begun / WAVE))
 
     async def _roll_out_all(self, wanted: Mapping[_Tally, int]) -> None:
         async with asyncio.TaskGroup() as group:
@@ -72,8 +72,7 @@ class Searcher:
 
     async def _roll_out(self, tally: _Tally, rollouts: int) -> None:
         first = tally.counts.rollouts
-        prefix_id = await self._generator.fill(tally.prefix, rollouts - first, first)
-        generations = self._store.generations(prefix_id, rollouts - first, first)
-        verdicts = await self._grader.verdicts(whole_texts(tally.prefix.text, generations).values())
+        generations = await self._generator.fill(tally.prefix, rollouts - first, first)
+        verdicts = await self._grader.verdicts([(tally.prefix.text + one.text, one.finished) for one in generations])
         tally.counts = Counts(*map(add, tally.counts, count_statuses(verdict.status for verdict in verdicts)))
         tally.tokens += sum(generation.token_count for generation in generations)

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from datetime import date
@@ -27,6 +27,8 @@ from prm_factory.valuation.prefixes import Prefix, unpack_tokens
 from prm_factory.valuation.steps import Step
 from prm_tasks import Message, Task, parse_task
 from prm_verifiers import Execution, Findings, Status, Verdict
+
+_AMONG_PREFIXES = "prefix IN (SELECT value FROM json_each(?)) AND sample < ?"
 
 
 class StoredTask(NamedTuple):
@@ -186,10 +188,6 @@ class Store:
         query = "SELECT position FROM tasks WHERE position < ? AND NOT done ORDER BY position"
         return [position for [position] in self._db.execute(query, (among,))]
 
-    def prefix_id(self, prefix: Prefix) -> int:
-        with self._db:
-            return self._find_or_add(prefix)
-
     def prefix_ids(self, prefixes: Iterable[Prefix]) -> dict[Prefix, int]:
         with self._db:
             return {prefix: self._find_or_add(prefix) for prefix in dict.fromkeys(prefixes)}
@@ -197,8 +195,19 @@ class Store:
     def prefix_text(self, prefix: int) -> str:
         return str(self._one("SELECT text FROM prefixes WHERE id = ?", prefix))
 
-    def samples(self, prefix: int) -> set[int]:
-        return {sample for [sample] in self._db.execute("SELECT sample FROM generations WHERE prefix = ?", (prefix,))}
+    def sample_ends(self, prefixes: Collection[int], k: int) -> dict[int, int]:
+        """One more than the last stored sample, of those below k."""
+        query = f"SELECT prefix, max(sample) + 1 FROM generations WHERE {_AMONG_PREFIXES} GROUP BY prefix"
+        return dict(self._db.execute(query, (json.dumps([*prefixes]), k)))
+
+    def rollouts(self, prefixes: Collection[int], k: int) -> Iterator[tuple[int, int, str, bool]]:
+        """The prefix, the sample, the whole text and whether it is finished, for those below k."""
+        query = (
+            "SELECT prefix, sample, prefixes.text, generations.text, finished"
+            f" FROM generations JOIN prefixes ON id = prefix WHERE {_AMONG_PREFIXES}"
+        )
+        rows = self._db.execute(query, (json.dumps([*prefixes]), k))
+        return ((prefix, sample, start + text, bool(finished)) for prefix, sample, start, text, finished in rows)
 
     def generations(self, prefix: int, count: int, first: int = 0) -> list[Generation]:
         """Those of so many of a prefix's samples that are stored."""

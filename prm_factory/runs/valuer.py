@@ -66,16 +66,16 @@ async def value_task(
         drafts = [_Draft(given, generator.codec.continuation(given.text)) for given in given_solutions(task, settings)]
     else:
         # The solutions are the first of the bare prompt's rollouts, which give the problem's pass rate.
-        root_id = await generator.fill(root, settings.n if settings.is_sparse else max(settings.n, settings.k))
+        drawn = await generator.fill(root, settings.n if settings.is_sparse else max(settings.n, settings.k))
         share -= _SAMPLING_SHARE
         advance(_SAMPLING_SHARE)
-        samples = store.generations(root_id, settings.n)
+        samples = drawn[: settings.n]
         drafts = [_Draft(_split(task, sample.text, sample.finished, settings), sample.tokens) for sample in samples]
     if not settings.k:
         return [draft.solution for draft in drafts]
 
     chains = [_chain(draft, root, settings, generator) for draft in drafts]
-    ids = store.prefix_ids(prefix for chain in chains for prefix in chain.prefixes if prefix)
+    ids = generator.ids([prefix for chain in chains for prefix in chain.prefixes if prefix])
     if settings.is_sparse:
         verdicts = await grader.verdicts([(draft.solution.text, draft.solution.finished) for draft in drafts])
         wrong = [chain for chain, verdict in zip(chains, verdicts, strict=True) if verdict.passed is False]

@@ -8,7 +8,6 @@ from prm_factory.replicas.base import Replica
 from prm_factory.runs.generator import Generator
 from prm_factory.runs.grading import with_tests
 from prm_factory.runs.settings import Settings
-from prm_factory.runs.store import Store
 from prm_factory.runs.valuer import prompt_prefix
 from prm_factory.valuation.prefixes import Prefix
 from prm_tasks import CodeSpec, Task
@@ -31,20 +30,19 @@ class NoTests(Exception):
 
 
 async def write_tests(
-    task: Task, root: Prefix, settings: Settings, generator: Generator, store: Store, replica: Replica
+    task: Task, root: Prefix, settings: Settings, generator: Generator, replica: Replica
 ) -> list[str]:
     """`root` is the prompt for solutions, whose samples vote where there is no reference."""
     assert isinstance(task.spec, CodeSpec)
     if not (name := task.spec.entry_point).isidentifier():
         raise NoTests("the task has no tests, and no `entry_point` to write some for")
     request = [{"role": "user", "content": _REQUEST.format(problem=task.problem.strip(), name=name)}]
-    prefix = await generator.fill(prompt_prefix(request, settings, generator), _ATTEMPTS, first=_NOT_ROLLOUTS)
-    written = asserts_in((sample.text for sample in store.generations(prefix, _ATTEMPTS, _NOT_ROLLOUTS)), name)
+    attempts = await generator.fill(prompt_prefix(request, settings, generator), _ATTEMPTS, first=_NOT_ROLLOUTS)
+    written = asserts_in((attempt.text for attempt in attempts), name)
     voters = list(task.spec.references[:1]) or task.given_texts
     needed = 1 if task.spec.references else _FEWEST_AGREEING
     if not voters and written:
-        samples = store.generations(await generator.fill(root, _VOTERS), _VOTERS)
-        voters = [sample.text for sample in samples if sample.finished]
+        voters = [sample.text for sample in await generator.fill(root, _VOTERS) if sample.finished]
 
     async def verdicts(test: str, responses: Iterable[str]) -> list[Verdict]:
         found = await replica.verdicts(with_tests(task, [test]), [(response, None) for response in responses])

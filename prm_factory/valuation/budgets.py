@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prm_factory.valuation.change_point import VALUES, Floats, posterior, values_by_first_error
+from prm_factory.valuation.change_point import VALUES, by_first_error, posterior
 from prm_factory.valuation.labels import Counts, readings, successes_needed
 
 WAVE = 2  # rollouts
@@ -41,12 +41,12 @@ def adaptive(search: Search) -> Probe | None:
     if counts[0].rollouts >= min(k, _HOPELESS) and not any(count.successes for count in counts):
         return None
     suspect, chance, information = _forecast(tuple(counts), search.recovery)
-    costs = np.where([count.rollouts < k for count in counts], search.costs, np.inf) / search.costs[0]
-    gains, worthwhile = information / (WAVE * costs), _LEAST_GAIN if chance < _SETTLED else _BARGAIN
-    place = int(gains.argmax()) if gains.max() >= worthwhile else None
+    costs = [cost if count.rollouts < k else math.inf for count, cost in zip(counts, search.costs, strict=True)]
+    gains = [nats * search.costs[0] / (WAVE * cost) for nats, cost in zip(information, costs, strict=True)]
+    place = gains.index(max(gains)) if max(gains) >= (_LEAST_GAIN if chance < _SETTLED else _BARGAIN) else None
     if place is None and sum(count.successes for count in counts[: suspect + 1]) < successes_needed(counts):
         # The label still lacks its proof that the problem could be solved until then.
-        place = next((p for p in (suspect, 0) if costs[p] < np.inf and counts[p].rollouts < _HOPELESS), None)
+        place = next((p for p in (suspect, 0) if costs[p] < math.inf and counts[p].rollouts < _HOPELESS), None)
     return None if place is None else Probe(place, min(k, (counts[place].rollouts // WAVE + 1) * WAVE))
 
 
@@ -65,12 +65,15 @@ PLANNERS: dict[str, Callable[[Search], Probe | None]] = {"adaptive": adaptive, "
 
 
 @lru_cache(1 << 15)  # most searches begin alike
-def _forecast(counts: tuple[Counts, ...], recovery: float) -> tuple[int, float, Floats]:
+def _forecast(counts: tuple[Counts, ...], recovery: float) -> tuple[int, float, list[float]]:
     """The likeliest first error, its chance, and the mutual information between it and a wave from each prefix."""
     successes, failures = readings(counts)
-    chances = posterior(successes, failures, False, recovery).first_error
-    suspect = int(chances.mean(0).argmax())
-    doubter = int(chances[:, suspect].argmin())  # the reading of unknown rollouts that keeps the label uncertain
-    prior = chances[doubter]
-    outcomes = values_by_first_error(successes[doubter], failures[doubter], recovery) @ _OUTCOMES
-    return suspect, prior[suspect], (outcomes * np.log(outcomes / (prior @ outcomes)[:, None])).sum(-1) @ prior
+    suspect, doubter = None, 0
+    if len(successes) > 1:
+        chances = posterior(successes, failures, False, recovery).first_error
+        suspect = int(chances.mean(0).argmax())
+        doubter = int(chances[:, suspect].argmin())  # the reading of unknown rollouts that keeps the label uncertain
+    prior, values = by_first_error(successes[doubter], failures[doubter], recovery)
+    suspect, outcomes = int(prior.argmax()) if suspect is None else suspect, values @ _OUTCOMES
+    information = (outcomes * np.log(outcomes / (prior @ outcomes)[:, None])).sum(-1) @ prior
+    return suspect, prior[suspect], information.tolist()

@@ -72,14 +72,15 @@ def posterior(successes: Floats, failures: Floats, passed: bool | None, recovery
     return Posterior(*np.einsum("tksv,tsv->kst", priors, ahead[1:, :, _BROKEN]))
 
 
-def values_by_first_error(successes: Floats, failures: Floats, recovery: float) -> Floats:
-    """For one wrong solution, [prefix, first error, value]: how likely each value is, were the error there."""
+def by_first_error(successes: Floats, failures: Floats, recovery: float) -> tuple[Floats, Floats]:
+    """For one wrong solution: each first error's chance, and [prefix, first error, value] chances, were it there."""
     steps = len(successes)
     moves = _moves(steps, recovery)
     evidence = _evidence(successes[None], failures[None], False) * _allowed_by_first_error(steps)
     ahead, scales = _look_back(evidence, moves)
     joint = _look_forward((evidence / scales)[:-1], moves) * ahead[:-1]
-    return joint[..., _SOUND] + joint[..., _BROKEN]
+    fits = np.add.reduce(np.log(scales[..., 0]))
+    return _normalised(np.exp(fits - fits.max())), joint[..., _SOUND] + joint[..., _BROKEN]
 
 
 def log_likelihood(successes: Floats, failures: Floats, recovery: float) -> float:

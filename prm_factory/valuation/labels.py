@@ -111,9 +111,9 @@ def readings(counts: Sequence[Counts]) -> tuple[Floats, Floats]:
     A drop is steepest when the unknown rollouts succeed before some step and fail from there on, and flattest
     the other way round. A lone dip or peak is the extreme for a step that is later repaired.
     """
-    known = np.array([[count.successes for count in counts]], dtype=float)
-    unknown = np.array([count.unknown for count in counts])
-    if unknown.any():
-        succeed = np.vstack([np.tri(len(counts)), np.eye(len(counts))])
-        known = known + np.vstack([succeed, 1 - succeed]) * unknown
-    return known, np.array([count.rollouts for count in counts]) - known
+    successes, failures, cut_off, unchecked = np.array(counts, dtype=float).T[:, None]
+    if not (unknown := cut_off + unchecked).any():
+        return successes, failures
+    succeed = np.vstack([np.tri(len(counts)), np.eye(len(counts))])
+    lucky = np.vstack([succeed, 1 - succeed]) * unknown
+    return successes + lucky, failures + unknown - lucky

@@ -52,6 +52,12 @@ def test_a_templates_refusal_concerns_one_task():
         Codec(tokenizer, frozenset(), True, date.today()).prompt(user("Hi"))
 
 
+@given(st.lists(st.integers(0, 300) | st.integers(0, 49_200), max_size=12))
+def test_any_tokens_decode_as_the_tokenizer_does(codec, tokens):
+    """The lowest tokens are control tokens and single bytes, and the highest are past the vocabulary."""
+    assert codec.decode(tokens) == codec._tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
+
+
 pieces = st.lists(
     st.sampled_from(["So", " the", "第一", "🙂", "。", ".", " 12", "\n", "\n\n", "  ", "|", "é"]), max_size=25
 )

@@ -23,6 +23,8 @@ def test_samples_from_an_engine_that_then_fails_are_not_drawn_again(tmp_path, co
         return await asyncio.gather(*(generator.fill(Prefix((7,), ""), 2) for _ in "ab"), return_exceptions=True)
 
     with open_store(tmp_path, create=True) as store:
-        error, prefix = asyncio.run(fill_twice(store))
-        assert isinstance(error, EngineError) and store.samples(prefix) == {0, 1}
+        error, found = asyncio.run(fill_twice(store))
+        [prefix] = store.prefix_ids([Prefix((7,), "")]).values()
+        assert isinstance(error, EngineError) and [one.sample for one in found] == [0, 1]
+        assert store.generations(prefix, 9) == found
     assert asked == [[0, 1], [1]]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prm_factory.valuation.budgets import PLANNERS, Search
-from prm_factory.valuation.change_point import posterior, values_by_first_error
+from prm_factory.valuation.change_point import by_first_error, posterior
 from prm_factory.valuation.labels import Counts, Label, Labelling, label_by_drop
 from prm_factory.valuation.recovery import estimate_recovery
 
@@ -36,7 +36,9 @@ def test_the_planners_forecast_is_the_label_models(counts, data):
     successes, failures = np.array(counts, dtype=float).T
     place = data.draw(st.integers(0, len(counts) - 1))
     [before] = posterior(successes[None], failures[None], False, 0.12).first_error
-    updated = before * (values_by_first_error(successes, failures, 0.12)[place] @ VALUES)
+    chances, values = by_first_error(successes, failures, 0.12)
+    np.testing.assert_allclose(chances, before, atol=1e-6)
+    updated = before * (values[place] @ VALUES)
     successes[place] += 1
     [after] = posterior(successes[None], failures[None], False, 0.12).first_error
     np.testing.assert_allclose(updated / updated.sum(), after, atol=1e-6)

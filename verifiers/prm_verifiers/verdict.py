@@ -27,9 +27,13 @@ class Status(StrEnum):
     @property
     def passed(self) -> bool | None:
         """None when the check could not be made, which is never the same as wrong."""
-        if self in (Status.CUT_OFF, Status.UNDECIDED, Status.BAD_REFERENCE, Status.SANDBOX_ERROR):
-            return None
-        return self is Status.PASSED
+        return _OUTCOMES.get(self, False)
+
+
+_OUTCOMES = {
+    Status.PASSED: True,
+    **dict.fromkeys((Status.CUT_OFF, Status.UNDECIDED, Status.BAD_REFERENCE, Status.SANDBOX_ERROR)),
+}
 
 
 @dataclass(frozen=True, slots=True)
