@@ -21,7 +21,13 @@ _JSON_STARTS = {
     "reward_model": re.compile(r"\s*\{"),
     **dict.fromkeys(ANSWER_FIELDS, re.compile(r'\s*\[\s*"')),
 }
-_DECIMAL_COMMA = re.compile(r"\s*-?\d+,(?:\d\d?|\d{4,})\s*")
+# As a spreadsheet writes numbers where the comma is the decimal mark. It ends a decimal in 0 only when told to.
+_DECIMAL_COMMA = re.compile(
+    r"""[-−+$€£\s]*+
+    (?: \d++,(?:\d\d?|\d{4,}) | 0,\d{3} | [1-9]\d{0,2}(?:[.\s]\d{3})++,\d+ | [1-9]\d{0,2}\.\d\d0 )
+    (?:[eE][-+]\d+)? (?:\s*[%€£°]\w?|\s+[^\W\d][^\s,]*)? \s*""",
+    re.X,
+)
 
 
 def table_rows(lines: Iterator[str], fields: Mapping[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -61,7 +67,10 @@ def _value(field: str, cell: str, delimiter: str, place: str) -> Any:
     if (start := _JSON_STARTS.get(field)) and start.match(cell):
         return structured(cell)
     if delimiter == ";" and field in ANSWER_FIELDS and _DECIMAL_COMMA.fullmatch(cell):
-        raise TaskError(f"{place}: {field} {cell!r} may have a decimal comma; write a decimal as 2.5, a list as 2, 5")
+        raise TaskError(
+            f"{place}: {field} {cell!r} may have a decimal comma or a dot between thousands; "
+            "write numbers as 2.5 and 1250, and a list as 2, 5"
+        )
     return cell
 
 

@@ -70,8 +70,8 @@ async def start(name, codec, stack):
     options = OPTIONS
     if name == "torch, any architecture":
         stack.enter_context(patch("prm_factory.engines.embedded.engine.can_share_prefixes", return_value=False))
-    elif name == "torch, cuda":
-        options = replace(options, device="cuda")
+    elif name.startswith("torch, cuda"):
+        options = replace(options, device="cuda", fused_kernels=name.endswith("fused"))
     elif name == "server":
         options = replace(options, engine=await stack.enter_async_context(torch_behind_http(codec)))
     elif name == "vllm":
@@ -94,7 +94,10 @@ def runner():
     params=[
         "torch",
         "torch, any architecture",
-        pytest.param("torch, cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")),
+        *(
+            pytest.param(name, marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
+            for name in ("torch, cuda", "torch, cuda, fused")
+        ),
         "server",
         pytest.param("vllm", marks=pytest.mark.vllm),
         pytest.param("vllm server", marks=pytest.mark.vllm),

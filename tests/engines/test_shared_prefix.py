@@ -15,6 +15,7 @@ from prm_factory.engines.choice import start_engine
 from prm_factory.engines.embedded.cache import PAGE, Context, Trunk
 from prm_factory.engines.embedded.cpu.model import CpuModel, has_kernels_for
 from prm_factory.engines.embedded.eager.model import EagerModel
+from prm_factory.engines.embedded.engine import _tuned
 from prm_factory.engines.embedded.fused.model import FusedModel
 from prm_factory.engines.embedded.jobs import Job
 from prm_factory.engines.embedded.model import can_share_prefixes
@@ -148,6 +149,11 @@ def test_shapes_and_types_that_the_cpu_kernels_lack_are_left_to_tensor_operation
     assert has_kernels_for(tiny("llama")) and has_kernels_for(tiny("llama").bfloat16())
     for model in tiny("llama", head_dim=80), tiny("llama", hidden_size=60), tiny("llama").half():
         assert not has_kernels_for(model)
+
+
+def test_fused_kernels_on_a_cpu_are_declined_aloud():
+    with pytest.warns(UserWarning, match="without --fused-kernels: .* GPU"):
+        assert isinstance(_tuned(tiny("llama"), EngineOptions(fused_kernels=True)), CpuModel)
 
 
 def test_windows_and_length_dependent_rotations_take_the_plain_path():

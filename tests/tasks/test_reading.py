@@ -111,6 +111,17 @@ def test_unusual_columns_are_mapped(tmp_path):
         list(read_tasks(file, fields={"problem": "Aufgabe", "answer": "Antwort"}))
 
 
+def test_between_semicolons_only_numbers_that_could_be_misread_are_refused(tmp_path):
+    file = tmp_path / "a.csv"
+    for answer in "1.250", "12.000 km", "0,125", "1.250,5", "1\u00a0250,50 €", "-2,5 %", "€ 2,50", "1,5E+07", "21,5°C":
+        file.write_text(f"problem;answer\nx;{answer}\n")
+        with pytest.raises(TaskError, match="line 2: .* decimal comma"):
+            list(read_tasks(file))
+    for answer in "3.125", "0.500", "2,125", "2.50", "2, 5", "(2,5)", "1,2,3", "1,2x":
+        file.write_text(f"problem;answer\nx;{answer}\n")
+        assert [task.answer for task in read_tasks(file)] == [answer]
+
+
 def test_zero_is_an_answer_and_an_id():
     task = parse_task({"id": 0, "question": "1 - 1?", "answer": 0, "level": 3}, position=5)
     assert (task.id, task.answer, task.metadata) == ("0", "0", {"level": 3})

@@ -105,27 +105,30 @@ def _load(name: str, options: EngineOptions) -> tuple[Decoder, int, int | None]:
 
 
 def _tuned(model: Any, options: EngineOptions) -> SharedPrefixModel:
+    if options.fused_kernels and (fault := _triton_fault(model.device)):
+        warnings.warn(f"going on without --fused-kernels: {fault}", stacklevel=1)
+    elif options.fused_kernels:
+        from prm_factory.engines.embedded.fused.model import FusedModel
+
+        return FusedModel(model)
     if model.device.type == "cpu":
         from prm_factory.engines.embedded.cpu.model import CpuModel, has_kernels_for
 
         if has_kernels_for(model):
             return CpuModel(model)
-    return _fused_if_possible(model) if options.fused_kernels else EagerModel(model)
+    return EagerModel(model)
 
 
-def _fused_if_possible(model: Any) -> SharedPrefixModel:
-    if model.device.type != "cuda" or torch.cuda.get_device_capability(model.device) < _TRITON_CAPABILITY:
-        return EagerModel(model)
+def _triton_fault(device: torch.device) -> str | None:
+    if device.type != "cuda" or torch.cuda.get_device_capability(device) < _TRITON_CAPABILITY:
+        return "they need an Ampere GPU or later"
     try:
         from triton.runtime import driver
 
         driver.active.get_current_target()  # builds Triton's launcher, with a C compiler and Python's headers
     except (ImportError, RuntimeError, AssertionError, CalledProcessError) as error:
-        warnings.warn(f"sampling will be far slower, because Triton cannot run: {error}", stacklevel=1)
-        return EagerModel(model)
-    from prm_factory.engines.embedded.fused.model import FusedModel
-
-    return FusedModel(model)
+        return f"Triton cannot run: {error}"
+    return None
 
 
 def _spare_memory(device: torch.device) -> int:
