@@ -115,7 +115,7 @@ def test_between_semicolons_only_numbers_that_could_be_misread_are_refused(tmp_p
     file = tmp_path / "a.csv"
     for answer in "1.250", "12.000 km", "0,125", "1.250,5", "1\u00a0250,50 €", "-2,5 %", "€ 2,50", "1,5E+07", "21,5°C":
         file.write_text(f"problem;answer\nx;{answer}\n")
-        with pytest.raises(TaskError, match="line 2: .* decimal comma"):
+        with pytest.raises(TaskError, match=r"line 2: .* decimal comma"):
             list(read_tasks(file))
     for answer in "3.125", "0.500", "2,125", "2.50", "2, 5", "(2,5)", "1,2,3", "1,2x":
         file.write_text(f"problem;answer\nx;{answer}\n")
