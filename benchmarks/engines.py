@@ -22,7 +22,7 @@ STEPS = 4
 # Name: model, problems, how many of them, k.
 WORKLOADS = {
     "gsm8k": (SMALL, "gsm8k", 3, 64),
-    "math": (SMALL, "math", 1, 64),
+    "math": (SMALL, "math", 3, 64),
     "gsm8k-k8": (SMALL, "gsm8k", 12, 8),
     "gsm8k-1.7b": (LARGE, "gsm8k", 1, 64),
 }

@@ -188,6 +188,9 @@ def measure(data, folder, tasks, only):
 
         flags = ("--tasks", problems, "--model", MODEL, "--engine", "torch", "--k", K, "--budget", budget, "--out", out)
         run(f"{budget} rollouts", rollouts, __file__, "instantly", solutions, "rollout", *flags)
+        if out.exists():
+            seconds = json.loads((out / "summary.json").read_text())["sampling_seconds"]
+            print(f"| first request to last | {rollouts():,} | {seconds:.2f} | {rollouts() / seconds:,.0f} | |")
     run("full regraded", lambda: rollouts(folder / "full"), *factory, "regrade", folder / "full")
     run(
         "full exported as stepwise",
