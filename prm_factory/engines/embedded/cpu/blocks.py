@@ -33,9 +33,8 @@ def blocks_for(tokens: int) -> int:
 
 @routine
 def trunk_block(line: Any, part: Part, nth: int) -> Any:
-    return at(
-        pointer(line[TRUNK], part.pool), (part.number * blocks_for(line[TRUNK_LENGTH]) + nth) * 2 * PAGE * part.size
-    )
+    block = part.number * blocks_for(line[TRUNK_LENGTH]) + nth
+    return at(pointer(line[TRUNK], part.pool), block * 2 * PAGE * part.size)
 
 
 @routine
@@ -47,11 +46,8 @@ def page_block(line: Any, part: Part, nth: int) -> Any:
 def write_token(line: Any, part: Part, key: Any, value: Any) -> None:
     (nth, slot), pair = divmod((line[OWN] if line[OWN] else line[SHARED]) - 1, PAGE), per_word(key)
     keys = page_block(line, part, nth) if line[OWN] else trunk_block(line, part, nth)
-    words, column, values = (
-        pointer(address(key), np.int32),
-        pointer(address(keys), np.int32),
-        at(keys, PAGE * part.size),
-    )
+    words, column = pointer(address(key), np.int32), pointer(address(keys), np.int32)
+    values = at(keys, PAGE * part.size)
     for level in range(part.size // pair):
         column[level * PAGE + slot] = words[level]
     if slot == 0:  # unused slots get no weight, but a NaN left in one would survive that

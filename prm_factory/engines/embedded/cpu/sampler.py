@@ -49,12 +49,10 @@ def _draw_row(
     logits: Any, row: int, firsts: Any, uniforms: Any, scale: float, top_k: int, top_p: float, tokens: Any
 ) -> None:
     size = logits.shape[1]
-    own, blocks, peaks = at(logits, row * size), size // _BLOCK, spread(-np.inf)
+    own, blocks = at(logits, row * size), size // _BLOCK
     work = np.empty(size + blocks, np.float32)
     weights, sums = at(work, 0), work[size:]
-    for token in range(0, size, LANES):
-        peaks = where_below(peaks, load(own, token), load(own, token), peaks)
-    peak = highest(peaks)
+    peak = highest(own, size)
     for token in range(0, size, LANES):
         store(weights, token, exp2((load(own, token) - peak) * scale))
     if 0 < top_k < size:
@@ -86,10 +84,9 @@ def _keep(weights: Any, size: int, wanted: float, by_count: bool) -> None:
         middle = (low + high) // 2
         enough = _above(weights, size, np.int32(middle).view(np.float32), by_count) >= wanted
         low, high = (middle, high) if enough else (low, middle)
+    floor = np.int32(low).view(np.float32)
     for token in range(0, size, LANES):
-        store(
-            weights, token, where_below(load(weights, token), np.int32(low).view(np.float32), 0, load(weights, token))
-        )
+        store(weights, token, where_below(load(weights, token), floor, 0, load(weights, token)))
 
 
 @routine

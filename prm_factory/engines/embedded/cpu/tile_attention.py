@@ -92,12 +92,10 @@ def blend(tile: Tile, work: Scratch, outputs: Any, outputs_stride: int) -> None:
 
 @routine
 def _softmax(scores: Any, line: Any, trunk_end: int, scale: float, work: Scratch) -> Any:
-    length, peaks, totals = trunk_end + blocks_for(line[OWN]) * PAGE, spread(NO_SCORE), spread(0)
+    length, totals = trunk_end + blocks_for(line[OWN]) * PAGE, spread(0)
     _hide(scores, line[SHARED], trunk_end)
     _hide(scores, trunk_end + line[OWN], length)
-    for token in range(0, length, LANES):
-        peaks = where_below(peaks, load(scores, token), load(scores, token), peaks)
-    peak, weights = highest(peaks), pointer(address(scores), work.queries)
+    peak, weights = highest(scores, length), pointer(address(scores), work.queries)
     ahead = lookahead.take(work.queue, length // LANES * CACHE_LINE, address(scores))
     for token in range(0, length, LANES):
         prefetch(ahead + token // LANES * CACHE_LINE)

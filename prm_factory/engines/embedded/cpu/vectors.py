@@ -15,6 +15,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.polynomial import Chebyshev, Polynomial
 
+from prm_factory.engines.embedded.cpu.compiling import routine
+
 LANES, CACHE_LINE = 16, 64
 LOG2_E = math.log2(math.e)
 WORD = ir.IntType(32)
@@ -113,7 +115,7 @@ spread = _operation(lambda _, number: number)
 lane_numbers = intrinsic(lambda _: (_VECTOR(), lambda *_: FLOATS(list(map(float, range(LANES))))))
 where_below = _operation(_emit_where_below)
 exp2 = _operation(_emit_exp2)
-total, highest = _reduction("fadd", ir.FloatType()(0)), _reduction("fmax")
+total, _highest = _reduction("fadd", ir.FloatType()(0)), _reduction("fmax")
 
 
 @intrinsic
@@ -137,6 +139,14 @@ def store(_: Any, numbers: Any, index: Any, vector: Any) -> Any:
         builder.store(stored, _place(builder, numbers, *arguments[:2]), align=1)
 
     return types.void(numbers, types.intp, _VECTOR), emit
+
+
+@routine
+def highest(numbers: Any, count: int) -> Any:
+    peaks = load(numbers, 0)
+    for index in range(LANES, count, LANES):
+        peaks = where_below(peaks, load(numbers, index), load(numbers, index), peaks)
+    return _highest(peaks)
 
 
 @intrinsic

@@ -18,7 +18,7 @@ from prm_factory.engines.embedded.sampler import draw
 
 _PREFILL_CHUNK = 512
 _CENTRING_TOKENS = 64
-_WORTH_A_TRUNK = 3000  # samples times tokens; measured on a CPU
+_WORTH_A_TRUNK = 3000  # samples times tokens; measured on a CPU, so probably too low for a GPU
 
 
 class EagerModel(SharedPrefixModel):
