@@ -197,3 +197,10 @@ def test_an_unclear_closing_sentence_is_undecided_unless_the_problem_settles_it(
 @pytest.mark.parametrize("heading", ["# Answer", "### Answer", "# Final Answer"])
 def test_an_answer_under_its_heading(heading):
     assert [verify_math("29", f"So 3 cost 87.\n\n{heading}\n\n{answer}").passed for answer in (29, 87)] == [True, False]
+
+
+@pytest.mark.parametrize("space", "\u00a0\u202f\u2009\u3000")
+@pytest.mark.parametrize("finished", [True, None])
+def test_any_kind_of_space_reads_as_a_plain_one(space, finished):
+    for response in "The answer is 1 250", "The answer is 3. Wait, it is 1250.":
+        assert verify_math("1250", response.replace(" ", space), finished=finished).passed

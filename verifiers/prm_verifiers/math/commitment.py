@@ -13,6 +13,7 @@ from prm_verifiers.math.prose import Result
 
 _MOST_MARKERS = 8
 _WINDOW = 3000  # characters that are read after a marker
+_OTHER_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 _MARKER = re.compile(
     r"""(?P<tag><answer>)
     | (?P<json>["'](?:final[_ ]?)?answer["']\s*:\s*)
@@ -85,6 +86,8 @@ def find_commitment(
     """`words` says that the answer is expected to be words. `finished` is None when it is not known."""
     if (text := after_thinking(response)) is None:
         return None
+    if not text.isascii():
+        text = _OTHER_SPACES.sub(" ", text)
     marked, commitment = _marked(text, problem, words)
     if marked or finished is False:
         return commitment
