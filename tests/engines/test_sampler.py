@@ -78,7 +78,8 @@ def test_the_kernels_draw_the_same_tokens(dtype, temperature, top_p, top_k):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("fault", [torch.nan, torch.inf])
 @pytest.mark.parametrize("how", [by_kernels, by_the_cpu_kernel])
-def test_the_kernels_draw_nothing_from_broken_logits(how, fault):
+@pytest.mark.parametrize("temperature", [0, 1.0])
+def test_the_kernels_draw_nothing_from_broken_logits(how, fault, temperature):
     logits = torch.zeros(1, 9000).index_fill(1, torch.tensor([5000]), fault)
     with pytest.raises(FloatingPointError):
-        how(logits, torch.tensor([0]), torch.zeros(1, dtype=torch.float64), Sampling(1.0, 1.0, 0, 1))
+        how(logits, torch.tensor([0]), torch.zeros(1, dtype=torch.float64), Sampling(temperature, 1.0, 0, 1))

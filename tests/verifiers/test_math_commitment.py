@@ -204,3 +204,9 @@ def test_an_answer_under_its_heading(heading):
 def test_any_kind_of_space_reads_as_a_plain_one(space, finished):
     for response in "The answer is 1 250", "The answer is 3. Wait, it is 1250.":
         assert verify_math("1250", response.replace(" ", space), finished=finished).passed
+
+
+def test_an_answer_can_be_taken_back_in_its_own_sentence():
+    assert verify_math("5", "The answer is 5 apples, but that is wrong.").status == "no_answer"
+    assert verify_math("5", "The answer is 5; I had 6, but that is wrong.").passed
+    assert verify_math("5", "The answer is 5, but it is worth checking.").passed

@@ -9,7 +9,7 @@ import torch
 
 from prm_factory.engines.base import Completion
 from prm_factory.engines.embedded.jobs import Ended, Job, Sample
-from prm_factory.engines.embedded.sampler import draw
+from prm_factory.engines.embedded.sampler import checked, draw
 
 _BATCH_TOKENS = 1 << 15  # prompts and completions together, since here each row has its own copy of the prompt
 
@@ -49,7 +49,7 @@ class PlainDecoder:
             tokens = draw(output.logits[:, -1], rows, uniforms, job.request.sampling)
             ended: Ended = []
             going = []
-            for index, (sample, token) in enumerate(zip(list(tails), tokens.tolist(), strict=True)):
+            for index, (sample, token) in enumerate(zip(list(tails), checked(tokens.tolist()), strict=True)):
                 tails[sample].append(token)
                 if (finished := job.ending(tails[sample])) is None:
                     going.append(index)

@@ -18,7 +18,7 @@ def draw(logits: Tensor, rows: Tensor, uniforms: Tensor, sampling: Sampling) -> 
     A sample's tokens thus depend on its own seed and not on what else is in the batch.
     """
     if sampling.temperature == 0:
-        return logits.argmax(-1)[rows]
+        return likeliest(logits)[rows]
     weights = logits.to(torch.float32, copy=True)
     weights = _filter(
         weights.sub_(weights.amax(-1, keepdim=True)).mul_(_LOG2_E / sampling.temperature).exp2_(), sampling
@@ -32,8 +32,13 @@ def draw(logits: Tensor, rows: Tensor, uniforms: Tensor, sampling: Sampling) -> 
     return block * _BLOCK + offset
 
 
+def likeliest(logits: Tensor) -> Tensor:
+    peaks, tokens = logits.max(-1)
+    return tokens.where(peaks.isfinite(), -1)
+
+
 def checked(tokens: list[int]) -> list[int]:
-    """A kernel cannot raise, and draws -1 instead."""
+    """A kernel cannot raise, so broken logits draw -1."""
     if min(tokens) < 0:
         raise FloatingPointError("the model's logits are not finite; try another --dtype")
     return tokens

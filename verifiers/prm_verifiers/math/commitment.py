@@ -170,6 +170,8 @@ def _after_marker(
     if "!" in sentence and not re.search(r"\d!|factorial", text[: marker.start()]):  # it would be in the working too
         sentence = re.sub(r"(?<=\d)!\**$", "", sentence)
     found, goes_on = prose.values(sentence), re.search(r"\d", after)
+    if len(found) == 1 and _RETRACTION.match(sentence.partition(" but ")[2]):
+        return True, None
     if found and not words and not found[0].before:
         result = Result(found[0].options)
     elif re.match(r"\W*(?:(?:\w+ly )?not\b|n['’]t\b|不)", sentence):

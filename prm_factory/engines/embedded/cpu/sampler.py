@@ -22,6 +22,7 @@ from prm_factory.engines.embedded.cpu.vectors import (
     total,
     where_below,
 )
+from prm_factory.engines.embedded.sampler import likeliest
 
 _BLOCK = 128
 _ABOVE_ONE = int(np.float32(2).view(np.int32))
@@ -29,7 +30,7 @@ _ABOVE_ONE = int(np.float32(2).view(np.int32))
 
 def draw(logits: Tensor, rows: Tensor, uniforms: Tensor, sampling: Sampling) -> Tensor:
     if sampling.temperature == 0:
-        return logits.argmax(-1)[rows]
+        return likeliest(logits)[rows]
     if short := -logits.shape[1] % _BLOCK:
         logits = pad(logits, (0, short), value=-torch.inf)
     firsts, tokens = np.searchsorted(rows.numpy(), np.arange(len(logits) + 1)), np.empty(len(rows), np.int64)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from prm_factory.engines.base import Sampling
 from prm_factory.engines.embedded.cache import NO_SCORE
+from prm_factory.engines.embedded.sampler import likeliest
 
 _BLOCK, _NO_SCORE = tl.constexpr(2048), tl.constexpr(NO_SCORE)
 _TELLING_BITS = {torch.bfloat16: 16, torch.float16: 20, torch.float32: 32}  # of the same number as a float32
@@ -17,7 +18,7 @@ _TELLING_BITS = {torch.bfloat16: 16, torch.float16: 20, torch.float32: 32}  # of
 def draw(logits: Tensor, rows: Tensor, uniforms: Tensor, sampling: Sampling) -> Tensor:
     """Pass the tokens through `checked`."""
     if sampling.temperature == 0:
-        return logits.argmax(-1)[rows]
+        return likeliest(logits)[rows]
     count, width = logits.shape
     scale, blocks = math.log2(math.e) / sampling.temperature, triton.cdiv(width, _BLOCK.value)
     floors = logits.new_full((count,), -math.inf, dtype=torch.float32)
