@@ -43,10 +43,11 @@ class Searcher:
         self._k, self._plan = settings.k, PLANNERS[settings.budget]
         self._generator, self._store, self._grader = generator, store, grader
 
-    async def settle(self, chains: Sequence[Chain], ids: Mapping[Prefix, int]) -> None:
+    async def settle(self, chains: Sequence[Chain]) -> None:
         tallies = {prefix: _Tally(prefix) for chain in chains for prefix in chain.prefixes if prefix}
         paths = [(chain, [prefix and tallies[prefix] for prefix in chain.prefixes]) for chain in chains]
-        ends = self._store.sample_ends([ids[prefix] for prefix in tallies], self._k)
+        ids = self._generator.ids(tallies)
+        ends = self._store.sample_ends(ids.values(), self._k)
         wanted = {tally: self._whole_waves(ends.get(ids[prefix], 0)) for prefix, tally in tallies.items()}
         while wanted:
             await self._roll_out_all(wanted)

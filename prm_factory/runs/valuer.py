@@ -79,7 +79,7 @@ async def value_task(
     if settings.is_sparse:
         verdicts = await grader.verdicts([(draft.solution.text, draft.solution.finished) for draft in drafts])
         wrong = [chain for chain, verdict in zip(chains, verdicts, strict=True) if verdict.passed is False]
-        await Searcher(settings, generator, store, grader).settle(wrong, ids)
+        await Searcher(settings, generator, store, grader).settle(wrong)
     else:
         await _roll_out_all(ids, settings.k, generator, lambda part: advance(share * part))
     return [

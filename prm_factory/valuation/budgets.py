@@ -68,12 +68,14 @@ PLANNERS: dict[str, Callable[[Search], Probe | None]] = {"adaptive": adaptive, "
 def _forecast(counts: tuple[Counts, ...], recovery: float) -> tuple[int, float, list[float]]:
     """The likeliest first error, its chance, and the mutual information between it and a wave from each prefix."""
     successes, failures = readings(counts)
-    suspect, doubter = None, 0
-    if len(successes) > 1:
+    if len(successes) == 1:
+        prior, values = by_first_error(successes[0], failures[0], recovery)
+        suspect = int(prior.argmax())
+    else:
         chances = posterior(successes, failures, False, recovery).first_error
         suspect = int(chances.mean(0).argmax())
         doubter = int(chances[:, suspect].argmin())  # the reading of unknown rollouts that keeps the label uncertain
-    prior, values = by_first_error(successes[doubter], failures[doubter], recovery)
-    suspect, outcomes = int(prior.argmax()) if suspect is None else suspect, values @ _OUTCOMES
+        prior, values = by_first_error(successes[doubter], failures[doubter], recovery)
+    outcomes = values @ _OUTCOMES
     information = (outcomes * np.log(outcomes / (prior @ outcomes)[:, None])).sum(-1) @ prior
     return suspect, prior[suspect], information.tolist()

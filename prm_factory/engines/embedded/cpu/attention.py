@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import get_num_threads, prange
 
-from prm_factory.engines.embedded.cache import PAGE, Shape
+from prm_factory.engines.embedded.cache import PAGE
 from prm_factory.engines.embedded.cpu import lookahead
 from prm_factory.engines.embedded.cpu.arrays import Array, empty
 from prm_factory.engines.embedded.cpu.blocks import LINE, OWN, SHARED, Part, blocks_for, page_block, write_token
 from prm_factory.engines.embedded.cpu.compiling import address, at, kernel, per_word, routine, scratch
 from prm_factory.engines.embedded.cpu.norm import normalise
+from prm_factory.engines.embedded.cpu.pool import BlockShape
 from prm_factory.engines.embedded.cpu.products import MOST_ROWS
 from prm_factory.engines.embedded.cpu.sharing import claim, shares
 from prm_factory.engines.embedded.cpu.tile_attention import Scratch, Tile, blend, weigh
@@ -40,7 +41,7 @@ class _Layer(NamedTuple):
     size: int
 
 
-def attention_for(table: Table, angles: Array, pool: Array, shape: Shape) -> Callable[..., None]:
+def attention_for(table: Table, angles: Array, pool: Array, shape: BlockShape) -> Callable[..., None]:
     """`attend(layer, norms, epsilon, states, outputs)` for one pass. `angles` has each row's cosines and sines.
 
     It stores each row's key and value, and writes [row, head, size] outputs. `states` is [row, head, size], with the
@@ -50,8 +51,8 @@ def attention_for(table: Table, angles: Array, pool: Array, shape: Shape) -> Cal
     edges = np.append(tile_starts(table, tile_rows), len(table))
     heads, tiles = np.divmod(np.arange(shape.kv_heads * (len(edges) - 1)), len(edges) - 1)
     jobs = np.stack([heads, edges[tiles], edges[tiles + 1]], 1)
-    blocks = int(np.ceil(table[:, [SHARED, OWN]].max(0) / PAGE).sum())
-    scores = empty(threads, tile_rows * shape.group, blocks * PAGE, dtype=np.float32)
+    tokens = sum(map(shape.room_for, table[:, [SHARED, OWN]].max(0).tolist()))
+    scores = empty(threads, tile_rows * shape.group, tokens, dtype=np.float32)
     return partial(_attend, table, angles, pool, jobs, scores)
 
 

@@ -63,6 +63,7 @@ class _Layer:
 
 
 class CpuModel(TabledModel):
+    shape: BlockShape
     cheap_rows, most_rows = 16, 512
 
     @torch.no_grad()

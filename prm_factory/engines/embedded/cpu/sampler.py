@@ -52,7 +52,7 @@ def _draw_row(
     size = logits.shape[1]
     own, blocks = at(logits, row * size), size // _BLOCK
     work = np.empty(size + blocks, np.float32)
-    weights, sums = at(work, 0), work[size:]
+    weights, sums = at(work, 0), work[size:]  # the slice keeps the memory alive, which a pointer does not
     peak = highest(own, size)
     for token in range(0, size, LANES):
         store(weights, token, exp2((load(own, token) - peak) * scale))

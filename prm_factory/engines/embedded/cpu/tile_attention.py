@@ -118,9 +118,6 @@ def _product(
     for top in range(0, rows, MOST_ROWS):
         for panel in range(count):
             work.panels[2 * panel + 1] = lookahead.take(work.queue, depth * CACHE_LINE, work.panels[2 * panel])
-        own_sums, own_left, height = (
-            at(sums, top * sums_stride),
-            at(left, top * left_stride),
-            min(MOST_ROWS, rows - top),
-        )
+        own_sums, own_left = at(sums, top * sums_stride), at(left, top * left_stride)
+        height = min(MOST_ROWS, rows - top)
         _multiply(own_sums, sums_stride, own_left, left_stride, height, work.panels, count, depth, CACHE_LINE)

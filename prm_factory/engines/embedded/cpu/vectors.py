@@ -96,17 +96,9 @@ def _emit_exp2(builder: Any, power: Any) -> Any:
     return builder.fmul(series, builder.bitcast(scale, FLOATS))
 
 
-def _reduction(name: str, *start: Any) -> Any:
+def _reduction(name: str, flags: tuple[str, ...], *start: Any) -> Any:
     def emit(builder: Any, vector: Any) -> Any:
-        whole_name = f"vector.reduce.{name}.v{LANES}f32"
-        return emit_call(
-            builder,
-            whole_name,
-            ir.FloatType(),
-            *start,
-            vector,
-            flags=("reassoc", "nsz", "nnan") if name == "fmax" else ("reassoc", "nsz"),
-        )
+        return emit_call(builder, f"vector.reduce.{name}.v{LANES}f32", ir.FloatType(), *start, vector, flags=flags)
 
     return _operation(emit, types.float32)
 
@@ -115,7 +107,8 @@ spread = _operation(lambda _, number: number)
 lane_numbers = intrinsic(lambda _: (_VECTOR(), lambda *_: FLOATS(list(map(float, range(LANES))))))
 where_below = _operation(_emit_where_below)
 exp2 = _operation(_emit_exp2)
-total, _highest = _reduction("fadd", ir.FloatType()(0)), _reduction("fmax")
+total = _reduction("fadd", ("reassoc", "nsz"), ir.FloatType()(0))
+_highest = _reduction("fmax", ("reassoc", "nsz", "nnan"))  # minding NaN, it would go lane by lane
 
 
 @intrinsic
