@@ -2,10 +2,12 @@
 
 import asyncio
 import copy
+import math
 from functools import partial
 from random import Random
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
@@ -61,7 +63,7 @@ def tiny(architecture, **changes):
         "vocab_size": VOCABULARY,
         "num_key_value_heads": 2,
         "initializer_range": 0.2,
-        "head_dim": 32,
+        "head_dim": 64,
         **changes,
     }
     config = AutoConfig.for_model(architecture, **settings)
@@ -111,11 +113,23 @@ def test_logits_match_a_plain_forward_pass(architecture, tuned):
 
 
 @pytest.mark.parametrize(
-    ("heads", "kv_heads", "size"), [(2, 2, 96), (7, 1, 64), pytest.param(32, 1, 128, marks=needs_gpu)]
+    ("heads", "kv_heads", "size"), [(2, 2, 128), (7, 1, 64), pytest.param(32, 1, 128, marks=needs_gpu)]
 )
 def test_logits_match_for_other_shapes_of_head(heads, kv_heads, size, tuned):
     model = tiny("qwen3", num_attention_heads=heads, num_key_value_heads=kv_heads, head_dim=size)
     assert torch.allclose(*decoded_logits(model, tuned, prompt=200), atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_cpu_kernels_ignore_what_was_left_in_their_memory(monkeypatch, dtype):
+    def logits_over(leftover):
+        def dirty(*shape, dtype):
+            return np.full(math.prod(shape) * dtype.itemsize, leftover, np.uint8).view(dtype).reshape(shape)
+
+        monkeypatch.setattr("prm_factory.engines.embedded.cpu.pool.empty", dirty)
+        return decoded_logits(tiny("llama").to(dtype), lambda model: CpuModel(copy.deepcopy(model)), prompt=70)[0]
+
+    assert torch.equal(logits_over(0), logits_over(0xFF))  # NaN in either type
 
 
 @pytest.mark.parametrize("tuned", ["cpu, bags"], indirect=True)

@@ -1,14 +1,13 @@
 """The kernels' NumPy arrays. NumPy has no bfloat16, so those numbers go as their bits in a uint16."""
 
 import math
+from mmap import PAGESIZE
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
-
-from prm_factory.engines.embedded.cpu.vectors import CACHE_LINE
 
 Array = NDArray[Any]
 
@@ -26,10 +25,10 @@ def stored_as(dtype: torch.dtype) -> np.dtype[Any]:
 
 
 def empty(*shape: int, dtype: DTypeLike) -> Array:
-    """Starts on a cache line. Unlike torch, NumPy asks the system for huge pages."""
+    """Starts on one of the system's pages. Unlike torch, NumPy asks for huge ones."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    spare = np.empty(size + CACHE_LINE, np.uint8)
-    return spare[-spare.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
+    spare = np.empty(size + PAGESIZE, np.uint8)
+    return spare[-spare.ctypes.data % PAGESIZE :][:size].view(dtype).reshape(shape)
 
 
 class Rows:

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from prm_factory.engines.base import Sampling
-from prm_factory.engines.embedded.cache import PAGE, Context, PagePool, Trunk
+from prm_factory.engines.embedded.cache import Context, PagePool, Trunk
 from prm_factory.engines.embedded.cpu import sampler
 from prm_factory.engines.embedded.cpu.arrays import Array, Rows, array_of, stored_as, tensor_of
 from prm_factory.engines.embedded.cpu.attention import attention_for
+from prm_factory.engines.embedded.cpu.blocks import VALUE_COLUMNS
 from prm_factory.engines.embedded.cpu.norm import normaliser
 from prm_factory.engines.embedded.cpu.pool import BlockPool, BlockShape
 from prm_factory.engines.embedded.cpu.projection import Ending, projection
@@ -25,7 +26,7 @@ from prm_factory.engines.embedded.tabled import TabledModel
 
 def has_kernels_for(model: Any) -> bool:
     """They work on whole vectors and panels."""
-    sizes_fit = model.model.layers[0].self_attn.head_dim % PAGE == 0 and model.config.hidden_size % LANES == 0
+    sizes_fit = model.model.layers[0].self_attn.head_dim % VALUE_COLUMNS == 0 and model.config.hidden_size % LANES == 0
     return sizes_fit and model.dtype in (torch.float32, torch.bfloat16)
 
 

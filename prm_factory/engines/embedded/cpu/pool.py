@@ -1,9 +1,9 @@
-"""Pages laid out as trunks of one block each, so that the same kernel code writes and reads both."""
+"""The memory for `blocks`. A part's blocks lie together, since attention reads one part at a time."""
 
 import torch
 
 from prm_factory.engines.embedded.cache import PAGE, PagePool, Shape
-from prm_factory.engines.embedded.cpu.arrays import empty, stored_as
+from prm_factory.engines.embedded.cpu.arrays import empty, stored_as, tensor_of
 
 
 class BlockShape(Shape):
@@ -12,14 +12,15 @@ class BlockShape(Shape):
 
     def new_states(self, tokens: int) -> torch.Tensor:
         """[part, token, key and value], where only a whole block of tokens means anything."""
-        return torch.empty(self.layers * self.kv_heads, self.room_for(tokens), 2 * self.head_size, dtype=self.dtype)
+        parts, room = self.layers * self.kv_heads, self.room_for(tokens)
+        return tensor_of(empty(parts, room, 2 * self.head_size, dtype=stored_as(self.dtype)))
 
 
 class BlockPool(PagePool):
     def __init__(self, shape: Shape, budget_bytes: int) -> None:
         super().__init__(shape, budget_bytes)
         block = 2 * PAGE * shape.head_size
-        self.blocks = empty(self.size, shape.layers * shape.kv_heads, block, dtype=stored_as(shape.dtype))
+        self.blocks = empty(shape.layers * shape.kv_heads, self.size, block, dtype=stored_as(shape.dtype))
 
     def _copy(self, source: int, target: int) -> None:
-        self.blocks[target] = self.blocks[source]
+        self.blocks[:, target] = self.blocks[:, source]

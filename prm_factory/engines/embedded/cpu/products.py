@@ -12,6 +12,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
+from prm_factory.engines.embedded.cpu.compiling import address, at, routine
 from prm_factory.engines.embedded.cpu.vectors import (
     CACHE_LINE,
     FLOATS,
@@ -26,6 +27,7 @@ from prm_factory.engines.embedded.cpu.vectors import (
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 MOST_ROWS = 6 if "+avx512f" in _FEATURES else 3  # their sums must fit into the registers
 DEPTH_STEP = 2  # a depth is a multiple of this
+PANEL_FIELDS = 4
 
 _INDEX = ir.IntType(64)
 _ENOUGH_SUMS = 12  # with fewer, each instruction waits for the one before it
@@ -39,18 +41,16 @@ def beats_onednn(paired: bool) -> bool:
 
 
 def multiplier(columns: int) -> Any:
-    """`multiply(sums, sums_stride, left, left_stride, rows, panels, count, depth, pace)` for panels of this width.
+    """`multiply(sums, sums_stride, left, left_stride, rows, panels, count)` for panels of this width.
 
     It writes [rows, columns] float32 sums, for up to `MOST_ROWS` rows. The right side is `count` panels, one below the
-    other. `panels` has two addresses for each: its own, and one from which to fetch `pace` bytes into the cache for
-    each level of depth.
+    other, and `describe` has written them into `panels`, which has `PANEL_FIELDS` numbers for each.
     """
 
     @intrinsic
     def multiply(
-        _: Any, sums: Any, sums_stride: Any, left: Any, left_stride: Any, rows: Any,
-        panels: Any, count: Any, depth: Any, pace: Any,
-    ) -> Any:  # fmt: skip
+        _: Any, sums: Any, sums_stride: Any, left: Any, left_stride: Any, rows: Any, panels: Any, count: Any
+    ) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
             switch = builder.switch(values[4], done := builder.append_basic_block())
             for height in range(1, MOST_ROWS + 1):
@@ -63,9 +63,33 @@ def multiplier(columns: int) -> Any:
             builder.position_at_end(done)
 
         number = types.intp
-        return types.void(sums, number, left, number, number, panels, number, number, number), emit
+        return types.void(sums, number, left, number, number, panels, number), emit
 
     return multiply
+
+
+def emit_dot(builder: Any, paired: bool, sums: Any, *factors: Any) -> Any:
+    """`sums` plus the products of two vectors of words."""
+    if paired and "+avx512bf16" in _FEATURES:
+        # As assembly, the order holds. LLVM would load far ahead, and run out of registers.
+        kind = ir.FunctionType(FLOATS, [FLOATS, WORDS, WORDS])
+        return builder.asm(kind, "vdpbf16ps $3, $2, $0", "=v,0,v,v", [sums, *factors], side_effect=True)
+    halves = [factors]
+    if paired:
+        halves = [
+            tuple(builder.shl(words, WORDS(16)) for words in factors),
+            tuple(builder.and_(words, WORDS(-1 << 16)) for words in factors),
+        ]
+    for half in halves:
+        sums = emit_call(builder, f"fmuladd.v{LANES}f32", FLOATS, *(builder.bitcast(w, FLOATS) for w in half), sums)
+    return sums
+
+
+@routine
+def describe(panels: Any, nth: int, panel: Any, depth: int, ahead: int, pace: int) -> None:
+    """Each level of depth also fetches `pace` more bytes into the cache, from the address `ahead` on."""
+    fields = at(panels, nth * PANEL_FIELDS)
+    fields[0], fields[1], fields[2], fields[3] = address(panel), depth, ahead, pace
 
 
 class _Tile:
@@ -77,11 +101,14 @@ class _Tile:
         cells = product(range(self._ways), range(height), range(width))
         self._sums = {cell: cgutils.alloca_once_value(builder, FLOATS(None)) for cell in cells}
 
-    def add(self, left: Any, stride: Any, panels: Any, count: Any, depth: Any, pace: Any) -> None:
+    def add(self, left: Any, stride: Any, panels: Any, count: Any) -> None:
         builder = self._builder
+        levels_above = cgutils.alloca_once_value(builder, _INDEX(0))
         with cgutils.for_range(builder, count) as panel:
-            start, ahead = (builder.load(self._past(panels, panel.index, 2, part)) for part in range(2))
-            right, passed = builder.inttoptr(start, WORDS.as_pointer()), builder.mul(panel.index, depth)
+            fields = (self._past(panels, panel.index, PANEL_FIELDS, field) for field in range(PANEL_FIELDS))
+            start, depth, ahead, pace = map(builder.load, fields)
+            right, passed = builder.inttoptr(start, WORDS.as_pointer()), builder.load(levels_above)
+            builder.store(builder.add(passed, depth), levels_above)
             rows = [builder.gep(self._row(left, stride, row, WORD), [passed]) for row in range(self._height)]
             with cgutils.for_range_slice(builder, _INDEX(0), depth, _INDEX(DEPTH_STEP)) as (first, _):
                 for step in range(DEPTH_STEP):
@@ -106,23 +133,7 @@ class _Tile:
             spread = emit_spread(builder, builder.load(builder.gep(words, [level])))
             for vector, column in enumerate(columns):
                 cell = self._sums[way, row, vector]
-                builder.store(self._dot(builder.load(cell), column, spread), cell)
-
-    def _dot(self, sums: Any, *factors: Any) -> Any:
-        builder = self._builder
-        if self._paired and "+avx512bf16" in _FEATURES:
-            # As assembly, the order holds. LLVM would load far ahead, and run out of registers.
-            kind = ir.FunctionType(FLOATS, [FLOATS, WORDS, WORDS])
-            return builder.asm(kind, "vdpbf16ps $3, $2, $0", "=v,0,v,v", [sums, *factors], side_effect=True)
-        halves = [factors]
-        if self._paired:
-            halves = [
-                tuple(builder.shl(words, WORDS(16)) for words in factors),
-                tuple(builder.and_(words, WORDS(-1 << 16)) for words in factors),
-            ]
-        for half in halves:
-            sums = emit_call(builder, f"fmuladd.v{LANES}f32", FLOATS, *(builder.bitcast(w, FLOATS) for w in half), sums)
-        return sums
+                builder.store(emit_dot(builder, self._paired, builder.load(cell), column, spread), cell)
 
     def _row(self, start: Any, stride: Any, row: int, element: Any) -> Any:
         return self._builder.bitcast(self._past(start, stride, row, 0), element.as_pointer())

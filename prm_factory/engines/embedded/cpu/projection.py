@@ -12,7 +12,14 @@ from torch import nn
 
 from prm_factory.engines.embedded.cpu.arrays import Array, array_of, empty, tensor_of
 from prm_factory.engines.embedded.cpu.compiling import address, at, kernel, routine, scratch
-from prm_factory.engines.embedded.cpu.products import DEPTH_STEP, MOST_ROWS, beats_onednn, multiplier
+from prm_factory.engines.embedded.cpu.products import (
+    DEPTH_STEP,
+    MOST_ROWS,
+    PANEL_FIELDS,
+    beats_onednn,
+    describe,
+    multiplier,
+)
 from prm_factory.engines.embedded.cpu.sharing import claim, shares
 from prm_factory.engines.embedded.cpu.vectors import LANES, LOG2_E, exp2, load, store, where_below
 from prm_factory.engines.embedded.layers import Projection
@@ -80,14 +87,14 @@ def _run_jobs(panels: Any, biases: Any, ending: int, inputs: Any, outputs: Any, 
     (rows, width), depth = inputs.shape, panels.shape[1]
     tiles = -(-rows // MOST_ROWS)
     (height, taller), pace = divmod(rows, tiles), -(-_LEVEL_BYTES // tiles)
-    sums, places = scratch(MOST_ROWS * _COLUMNS, np.float32), scratch(2, np.intp)
+    sums, places = scratch(MOST_ROWS * _COLUMNS, np.float32), scratch(PANEL_FIELDS, np.intp)
     job = claim(at(runs, 0), len(runs), thread)
     while job >= 0:
         panel, tile = divmod(job, tiles)
         top, count = tile * height + min(tile, taller), height + (tile < taller)
-        places[0] = address(at(panels, panel * depth * _COLUMNS))
-        places[1] = places[0] + depth * (_LEVEL_BYTES + tile * pace)
-        _multiply(sums, _COLUMNS, at(inputs, top * width), width, count, places, 1, depth, pace)
+        words = at(panels, panel * depth * _COLUMNS)
+        describe(places, 0, words, depth, address(words) + depth * (_LEVEL_BYTES + tile * pace), pace)
+        _multiply(sums, _COLUMNS, at(inputs, top * width), width, count, places, 1)
         job = claim(at(runs, 0), len(runs), thread)  # after the writes below, it would wait for them
         bias, column = at(biases, panel * _COLUMNS), panel * (_HALF if ending == Ending.GATE else _COLUMNS)
         for row in range(count):
@@ -99,7 +106,7 @@ def _end(ending: int, sums: Any, bias: Any, outputs: Any) -> None:
     if ending == Ending.GATE:
         for left in range(0, _HALF, LANES):
             gate, up = load(sums, left) + load(bias, left), load(sums, _HALF + left) + load(bias, _HALF + left)
-            store(outputs, left, gate * up / (1 + exp2(-LOG2_E * where_below(gate, _SHUT, _SHUT, gate))))
+            store(outputs, left, gate * up / (1 + exp2(-LOG2_E * where_below(gate, _SHUT, _SHUT, gate), outputs)))
     else:
         for left in range(0, _COLUMNS, LANES):
             result = load(sums, left) + load(bias, left)

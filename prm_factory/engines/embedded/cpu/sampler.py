@@ -55,7 +55,7 @@ def _draw_row(
     weights, sums = at(work, 0), work[size:]  # the slice keeps the memory alive, which a pointer does not
     peak = highest(own, size)
     for token in range(0, size, LANES):
-        store(weights, token, exp2((load(own, token) - peak) * scale))
+        store(weights, token, exp2((load(own, token) - peak) * scale, weights))
     if 0 < top_k < size:
         _keep(weights, size, float(top_k), True)
     if top_p < 1:

@@ -9,11 +9,23 @@ import numpy as np
 
 from prm_factory.engines.embedded.cache import NO_SCORE, PAGE
 from prm_factory.engines.embedded.cpu import lookahead
-from prm_factory.engines.embedded.cpu.blocks import LINE, OWN, SHARED, Part, blocks_for, page_block, trunk_block
+from prm_factory.engines.embedded.cpu.blocks import (
+    LINE,
+    OWN,
+    SHARED,
+    VALUE_COLUMNS,
+    Part,
+    blocks_for,
+    key_bundle,
+    page_block,
+    trunk_block,
+    value_depth,
+    value_panel,
+)
 from prm_factory.engines.embedded.cpu.compiling import address, at, per_word, pointer, routine
-from prm_factory.engines.embedded.cpu.products import MOST_ROWS, multiplier
+from prm_factory.engines.embedded.cpu.dots import dots
+from prm_factory.engines.embedded.cpu.products import MOST_ROWS, describe, multiplier
 from prm_factory.engines.embedded.cpu.vectors import (
-    CACHE_LINE,
     LANES,
     LOG2_E,
     exp2,
@@ -25,9 +37,11 @@ from prm_factory.engines.embedded.cpu.vectors import (
     store,
     total,
     where_below,
+    whole_vectors,
 )
 
-_multiply = multiplier(PAGE)
+_times_keys, _times_values = multiplier(PAGE), multiplier(VALUE_COLUMNS)
+_DOTS_BEATS, _LEVEL_BEATS = 4, 2  # for a bundle of keys, and for a level of values
 
 
 class Tile(NamedTuple):
@@ -35,7 +49,7 @@ class Tile(NamedTuple):
     rows: int
     group: int  # queries for each row
     part: Part
-    trunk_blocks: int
+    shared: int  # the most tokens of the trunk that a row sees
     stride: int  # from one query's scores to the next's
 
 
@@ -44,65 +58,95 @@ class Scratch(NamedTuple):
 
     queries: Any
     scores: Any
+    peaks: Any  # each query's highest score
     shares: Any  # what makes each query's weights add up to one
-    sums: Any  # PAGE from the trunk and PAGE from the pages, for each query
+    sums: Any  # VALUE_COLUMNS from the trunk and as many from the pages, for each query
     panels: Any
     queue: Any
 
 
 @routine
 def weigh(tile: Tile, work: Scratch) -> None:
-    group, size, trunk_end = tile.group, tile.part.size, tile.trunk_blocks * PAGE
-    depth, scale = size // per_word(work.queries), LOG2_E / np.sqrt(size)
-    for block in range(tile.trunk_blocks):
-        work.panels[0] = address(trunk_block(tile.lines, tile.part, block))
-        _product(at(work.scores, block * PAGE), tile.stride, work.queries, size, tile.rows * group, 1, depth, work)
+    """Each stage goes through all the queries, so that the processor can overlap one query's with the next's."""
+    lookahead.spread_over(work.queue, _beats(tile, work))
+    _score_trunk(tile, work)
     for row in range(tile.rows):
-        line, queries = at(tile.lines, row * LINE), at(work.queries, row * group * size)
-        scores = at(work.scores, row * group * tile.stride)
-        for page in range(blocks_for(line[OWN])):
-            work.panels[0] = address(page_block(line, tile.part, page))
-            _product(at(scores, trunk_end + page * PAGE), tile.stride, queries, size, group, 1, depth, work)
-        for query in range(group):
-            work.shares[row * group + query] = _softmax(at(scores, query * tile.stride), line, trunk_end, scale, work)
+        _score_pages(tile, work, row)
+    for row in range(tile.rows):
+        _find_peaks(tile, work, row)
+    for row in range(tile.rows):
+        _exponentiate(tile, work, row)
 
 
 @routine
 def blend(tile: Tile, work: Scratch, outputs: Any, outputs_stride: int) -> None:
     """`outputs_stride` is from one row to the next."""
-    group, size, pair = tile.group, tile.part.size, per_word(outputs)
-    weights, stride, depth = pointer(address(work.scores), outputs), tile.stride * pair, PAGE // pair
-    for start in range(0, size, PAGE):
-        values = (size + start) * PAGE
-        for block in range(tile.trunk_blocks):
-            work.panels[2 * block] = address(at(trunk_block(tile.lines, tile.part, block), values))
-        _product(work.sums, 2 * PAGE, weights, stride, tile.rows * group, tile.trunk_blocks, depth, work)
+    for start in range(0, tile.part.size, VALUE_COLUMNS):
+        _add_values(tile, work, tile.lines, False, start, range(tile.rows * tile.group))
         for row in range(tile.rows):
-            line, sums = at(tile.lines, row * LINE), at(work.sums, row * group * 2 * PAGE)
-            pages, own_weights = blocks_for(line[OWN]), at(weights, row * group * stride + tile.trunk_blocks * PAGE)
-            for page in range(pages):
-                work.panels[2 * page] = address(at(page_block(line, tile.part, page), values))
-            _product(at(sums, PAGE), 2 * PAGE, own_weights, stride, group, pages, depth, work)
-            for query in range(group):
-                output, share = at(outputs, row * outputs_stride + query * size), work.shares[row * group + query]
-                for index in range(0, PAGE, LANES):
-                    both = load(sums, 2 * query * PAGE + index) + load(sums, (2 * query + 1) * PAGE + index)
-                    store(output, start + index, both * share)
+            line, queries = _row(tile, row)
+            _add_values(tile, work, line, True, start, queries)
+            for member, query in enumerate(queries):
+                sums, share = at(work.sums, 2 * query * VALUE_COLUMNS), work.shares[query]
+                output = at(outputs, row * outputs_stride + member * tile.part.size + start)
+                for index in range(0, VALUE_COLUMNS, LANES):
+                    store(output, index, (load(sums, index) + load(sums, VALUE_COLUMNS + index)) * share)
 
 
 @routine
-def _softmax(scores: Any, line: Any, trunk_end: int, scale: float, work: Scratch) -> Any:
-    length, totals = trunk_end + blocks_for(line[OWN]) * PAGE, spread(0)
-    _hide(scores, line[SHARED], trunk_end)
-    _hide(scores, trunk_end + line[OWN], length)
-    peak, weights = highest(scores, length), pointer(address(scores), work.queries)
-    ahead = lookahead.take(work.queue, length // LANES * CACHE_LINE, address(scores))
-    for token in range(0, length, LANES):
-        prefetch(ahead + token // LANES * CACHE_LINE)
-        some = exp2((load(scores, token) - peak) * scale)
-        store(weights, token, some)
-        totals += some
-    return np.float32(1) / total(totals)
+def _row(tile: Tile, row: int) -> tuple[Any, range]:
+    """Its line, and its queries' numbers."""
+    return at(tile.lines, row * LINE), range(row * tile.group, (row + 1) * tile.group)
+
+
+@routine
+def _trunk_end(tile: Tile) -> int:
+    end: int = blocks_for(tile.shared) * PAGE
+    return end
+
+
+@routine
+def _beats(tile: Tile, work: Scratch) -> int:
+    tokens = tile.shared
+    for row in range(tile.rows):
+        tokens += tile.lines[row * LINE + OWN]
+    for_a_block: int = 2 * (tile.part.size // per_word(work.queries) + tile.rows * tile.group)
+    return tokens * for_a_block // PAGE + 1
+
+
+@routine
+def _score_trunk(tile: Tile, work: Scratch) -> None:
+    size, queries = tile.part.size, tile.rows * tile.group
+    depth = size // per_word(work.queries)
+    for nth in range(blocks_for(tile.shared)):
+        for top in range(0, queries, MOST_ROWS):
+            describe(work.panels, 0, trunk_block(tile.lines, tile.part, nth), depth, *lookahead.take(work.queue, depth))
+            scores, rows = at(work.scores, top * tile.stride + nth * PAGE), min(MOST_ROWS, queries - top)
+            _times_keys(scores, tile.stride, at(work.queries, top * size), size, rows, work.panels, 1)
+
+
+@routine
+def _score_pages(tile: Tile, work: Scratch, row: int) -> None:
+    (line, queries), size = _row(tile, row), tile.part.size
+    for token in range(0, line[OWN], LANES):
+        keys, scores = key_bundle(line, tile.part, token), at(work.scores, _trunk_end(tile) + token)
+        ahead, pace = lookahead.take(work.queue, tile.group * _DOTS_BEATS)
+        for query in queries:
+            for _ in range(_DOTS_BEATS):
+                prefetch(ahead)
+                ahead += pace
+            store(scores, query * tile.stride, dots(at(work.queries, query * size), keys, size))
+
+
+@routine
+def _find_peaks(tile: Tile, work: Scratch, row: int) -> None:
+    (line, queries), trunk_end = _row(tile, row), _trunk_end(tile)
+    length = trunk_end + whole_vectors(line[OWN])
+    for query in queries:
+        scores = at(work.scores, query * tile.stride)
+        _hide(scores, line[SHARED], trunk_end)
+        _hide(scores, trunk_end + line[OWN], length)
+        work.peaks[query] = highest(scores, length)
 
 
 @routine
@@ -112,12 +156,32 @@ def _hide(scores: Any, start: int, end: int) -> None:
 
 
 @routine
-def _product(
-    sums: Any, sums_stride: int, left: Any, left_stride: int, rows: int, count: int, depth: int, work: Scratch
-) -> None:
-    for top in range(0, rows, MOST_ROWS):
-        for panel in range(count):
-            work.panels[2 * panel + 1] = lookahead.take(work.queue, depth * CACHE_LINE, work.panels[2 * panel])
-        own_sums, own_left = at(sums, top * sums_stride), at(left, top * left_stride)
-        height = min(MOST_ROWS, rows - top)
-        _multiply(own_sums, sums_stride, own_left, left_stride, height, work.panels, count, depth, CACHE_LINE)
+def _exponentiate(tile: Tile, work: Scratch, row: int) -> None:
+    line, queries = _row(tile, row)
+    length, scale = _trunk_end(tile) + whole_vectors(line[OWN]), np.float32(LOG2_E / np.sqrt(tile.part.size))
+    for query in queries:
+        scores, peak, totals = at(work.scores, query * tile.stride), work.peaks[query] * scale, spread(0)
+        weights = pointer(address(scores), work.queries)
+        ahead, pace = lookahead.take(work.queue, length // LANES)
+        for token in range(0, length, LANES):
+            prefetch(ahead)
+            ahead += pace
+            some = exp2(load(scores, token) * scale - peak, weights)
+            store(weights, token, some)
+            totals += some
+        work.shares[query] = np.float32(1) / total(totals)
+
+
+@routine
+def _add_values(tile: Tile, work: Scratch, line: Any, own: bool, dimension: int, queries: range) -> None:
+    """Of the row's own pages, or else of the trunk."""
+    tokens, stride = line[OWN] if own else tile.shared, tile.stride * per_word(work.queries)
+    weights = at(pointer(address(work.scores), work.queries), own * _trunk_end(tile))
+    for top in range(queries.start, queries.stop, MOST_ROWS):
+        for nth in range(blocks_for(tokens)):
+            block = page_block(line, tile.part, nth) if own else trunk_block(line, tile.part, nth)
+            depth = value_depth(block, tokens - nth * PAGE)
+            ahead, pace = lookahead.take(work.queue, _LEVEL_BEATS * depth)
+            describe(work.panels, nth, value_panel(block, tile.part, dimension), depth, ahead, _LEVEL_BEATS * pace)
+        sums, rows = at(work.sums, (2 * top + own) * VALUE_COLUMNS), min(MOST_ROWS, queries.stop - top)
+        _times_values(sums, 2 * VALUE_COLUMNS, at(weights, top * stride), stride, rows, work.panels, blocks_for(tokens))

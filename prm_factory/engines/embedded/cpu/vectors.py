@@ -21,8 +21,7 @@ LANES, CACHE_LINE = 16, 64
 LOG2_E = math.log2(math.e)
 WORD = ir.IntType(32)
 FLOATS, WORDS, _HALVES = (ir.VectorType(lane, LANES) for lane in (ir.FloatType(), WORD, ir.IntType(16)))
-# Of 2**x, highest power first. Within a half of 0 it is as exact as a float32.
-_SERIES = Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5]).convert(kind=Polynomial).coef[::-1].tolist()
+_DEGREES = {types.float32: 5, types.uint16: 3}  # of a series for 2**x that is as exact as the type, within a half of 0
 _EXPONENT_BIAS, _FRACTION_BITS = 127, 23
 
 
@@ -30,7 +29,7 @@ class _Vector(types.Type):  # type: ignore[misc]
     pass
 
 
-_VECTOR = _Vector("vector")
+VECTOR = _Vector("vector")
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
 
 
@@ -45,17 +44,17 @@ def emit_spread(builder: Any, number: Any) -> Any:
 
 
 def emit_prefetch(builder: Any, address: Any) -> None:
-    read, into_the_second_level, data = WORD(0), WORD(2), WORD(1)
+    read, into_the_first_level, data = WORD(0), WORD(3), WORD(1)
     place = builder.inttoptr(address, cgutils.voidptr_t)
-    emit_call(builder, "prefetch.p0", ir.VoidType(), place, read, into_the_second_level, data)
+    emit_call(builder, "prefetch.p0", ir.VoidType(), place, read, into_the_first_level, data)
 
 
-def _operation(emit: Callable[..., Any], result: Any = _VECTOR) -> Any:
+def _operation(emit: Callable[..., Any], result: Any = VECTOR) -> Any:
     """`emit` takes a builder and vectors."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vectors = [
-            value if kind == _VECTOR else emit_spread(builder, context.cast(builder, value, kind, types.float32))
+            value if kind == VECTOR else emit_spread(builder, context.cast(builder, value, kind, types.float32))
             for kind, value in zip(signature.args, arguments, strict=True)
         ]
         return emit(builder, *vectors)
@@ -73,7 +72,7 @@ def _define(symbol: Any, instruction: str) -> None:
 
     @overload(symbol, inline="always")
     def choose(left, right):  # type: ignore[no-untyped-def]
-        return (lambda left, right: operation(left, right)) if _VECTOR in (left, right) else None
+        return (lambda left, right: operation(left, right)) if VECTOR in (left, right) else None
 
 
 for _symbol, _instruction in {"add": "fadd", "iadd": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
@@ -84,13 +83,19 @@ def _emit_where_below(builder: Any, left: Any, right: Any, then: Any, otherwise:
     return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
 
 
-def _emit_exp2(builder: Any, power: Any) -> Any:
-    """For a power below 128. Exactly 0 far below 0, and NaN for NaN."""
+@intrinsic
+def exp2(_: Any, power: Any, like: Any) -> Any:
+    """As exact as the numbers that `like` points to. For a power below 128; 0 far below 0, and NaN for NaN."""
+    series = Chebyshev.interpolate(np.exp2, _DEGREES[like.dtype], [-0.5, 0.5]).convert(kind=Polynomial).coef.tolist()
+    return VECTOR(VECTOR, like), lambda _, builder, __, arguments: _emit_exp2(builder, arguments[0], series)
+
+
+def _emit_exp2(builder: Any, power: Any, terms: list[Any]) -> Any:
     power = _emit_where_below(builder, power, lowest := FLOATS(-_EXPONENT_BIAS), lowest, power)
     # Adding this leaves the nearest whole number, plus the bias, in the lowest bits.
     shifted = builder.fadd(power, shift := FLOATS(2**_FRACTION_BITS + _EXPONENT_BIAS))
-    rest, series = builder.fsub(power, builder.fsub(shifted, shift)), FLOATS(_SERIES[0])
-    for term in _SERIES[1:]:
+    rest, series = builder.fsub(power, builder.fsub(shifted, shift)), FLOATS(terms[-1])
+    for term in reversed(terms[:-1]):
         series = emit_call(builder, f"fmuladd.v{LANES}f32", FLOATS, series, rest, FLOATS(term))
     scale = builder.shl(builder.bitcast(shifted, WORDS), WORDS(_FRACTION_BITS))
     return builder.fmul(series, builder.bitcast(scale, FLOATS))
@@ -104,9 +109,8 @@ def _reduction(name: str, flags: tuple[str, ...], *start: Any) -> Any:
 
 
 spread = _operation(lambda _, number: number)
-lane_numbers = intrinsic(lambda _: (_VECTOR(), lambda *_: FLOATS(list(map(float, range(LANES))))))
+lane_numbers = intrinsic(lambda _: (VECTOR(), lambda *_: FLOATS(list(map(float, range(LANES))))))
 where_below = _operation(_emit_where_below)
-exp2 = _operation(_emit_exp2)
 total = _reduction("fadd", ("reassoc", "nsz"), ir.FloatType()(0))
 _highest = _reduction("fmax", ("reassoc", "nsz", "nnan"))  # minding NaN, it would go lane by lane
 
@@ -119,7 +123,7 @@ def load(_: Any, numbers: Any, index: Any) -> Any:
             return vector
         return builder.bitcast(builder.shl(builder.zext(vector, WORDS), WORDS(16)), FLOATS)
 
-    return _VECTOR(numbers, types.intp), emit
+    return VECTOR(numbers, types.intp), emit
 
 
 @intrinsic
@@ -131,7 +135,29 @@ def store(_: Any, numbers: Any, index: Any, vector: Any) -> Any:
             stored = builder.trunc(builder.lshr(rounded, WORDS(16)), _HALVES)
         builder.store(stored, _place(builder, numbers, *arguments[:2]), align=1)
 
-    return types.void(numbers, types.intp, _VECTOR), emit
+    return types.void(numbers, types.intp, VECTOR), emit
+
+
+@intrinsic
+def store_in_words(_: Any, words: Any, is_second: Any, numbers: Any) -> Any:
+    """Copies LANES numbers, each into a word. A bfloat16 that is first in its word clears the other half."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        place = builder.bitcast(arguments[0], WORDS.as_pointer())
+        new = builder.load(_place(builder, numbers, arguments[2], WORD(0)), align=1)
+        if numbers.dtype == types.float32:
+            new = builder.bitcast(new, WORDS)
+        else:
+            new, first = builder.zext(new, WORDS), builder.and_(builder.load(place, align=1), WORDS(0xFFFF))
+            new = builder.select(arguments[1], builder.or_(first, builder.shl(new, WORDS(16))), new)
+        builder.store(new, place, align=1)
+
+    return types.void(words, types.boolean, numbers), emit
+
+
+@routine
+def whole_vectors(count: int) -> int:
+    return count + -count % LANES
 
 
 @routine
