@@ -23,4 +23,5 @@ class BlockPool(PagePool):
         self.blocks = empty(shape.layers * shape.kv_heads, self.size, block, dtype=stored_as(shape.dtype))
 
     def _copy(self, source: int, target: int) -> None:
-        self.blocks[:, target] = self.blocks[:, source]
+        blocks = tensor_of(self.blocks)  # torch copies on every core
+        blocks[:, target] = blocks[:, source]

@@ -68,7 +68,6 @@ class Scratch(NamedTuple):
 @routine
 def weigh(tile: Tile, work: Scratch) -> None:
     """Each stage goes through all the queries, so that the processor can overlap one query's with the next's."""
-    lookahead.spread_over(work.queue, _beats(tile, work))
     _score_trunk(tile, work)
     for row in range(tile.rows):
         _score_pages(tile, work, row)
@@ -103,15 +102,6 @@ def _row(tile: Tile, row: int) -> tuple[Any, range]:
 def _trunk_end(tile: Tile) -> int:
     end: int = blocks_for(tile.shared) * PAGE
     return end
-
-
-@routine
-def _beats(tile: Tile, work: Scratch) -> int:
-    tokens = tile.shared
-    for row in range(tile.rows):
-        tokens += tile.lines[row * LINE + OWN]
-    for_a_block: int = 2 * (tile.part.size // per_word(work.queries) + tile.rows * tile.group)
-    return tokens * for_a_block // PAGE + 1
 
 
 @routine
