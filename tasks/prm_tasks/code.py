@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from prm_tasks.errors import TaskError
 from prm_tasks.fields import Fields, as_text, as_texts, describe
+from prm_tasks.printed import read_printed
 
 _SCRIPT_FIELDS = ("test_list", "test_cases", "tests", "test")
 _CASE_FIELDS = ("input_output", "public_tests", "private_tests", "generated_tests")
@@ -174,11 +175,8 @@ def _decoded(name: str, value: Any) -> Any:
     try:
         return load_json(value)
     except (ValueError, RecursionError) as error:
-        if value.lstrip().startswith(("['", '["', "{'")):  # as a data frame writes a list to CSV
-            with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
-                # An array has no commas, and its texts would be joined into one.
-                if not re.search(r"""['"]\n ['"]|['"] ['"]assert""", value):
-                    return ast.literal_eval(value)
+        with suppress(ValueError):
+            return read_printed(value)
         raise TaskError(f"field {name!r} is not valid JSON: {error}") from None
 
 

@@ -2,14 +2,13 @@
 
 import json
 import re
-from ast import literal_eval
 from contextlib import suppress
 from os.path import commonprefix
 from typing import Any
 from zlib import crc32
 
 from prm_tasks.errors import TaskError
-from prm_tasks.fields import as_scalar, as_text, describe
+from prm_tasks.fields import as_scalar, as_text, describe, structured
 
 Turn = dict[str, Any]  # `role` and `content`, and whatever else the file gave it, such as tool calls
 
@@ -24,9 +23,10 @@ def turns_of(name: str, value: Any, role: str, transcripts: bool = True) -> list
     if isinstance(value, str):
         if transcripts and is_transcript(value):
             return _transcript(as_text(name, value))
-        if listed := _LIST_OF_OBJECTS.match(value):  # a CSV cell holds a list as JSON, or as Python prints it
-            with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TaskError):
-                return turns_of(name, (json.loads if listed[1] == '"' else literal_eval)(value.strip()), role)
+        if listed := _LIST_OF_OBJECTS.match(value):
+            if isinstance(turns := structured(value), list):
+                with suppress(TaskError):
+                    return turns_of(name, turns, role)
             if listed[1] == "'":
                 raise TaskError(f"field {name!r} looks like printed messages, but cannot be read; save it as JSON")
     elif isinstance(value, list | dict):

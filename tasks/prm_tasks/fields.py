@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from prm_tasks.errors import TaskError
+from prm_tasks.printed import read_printed
 
 ID_FIELDS = ("id", "task_id", "unique_id")
 PROBLEM_FIELDS = ("problem", "question", "prompt")
@@ -59,10 +60,13 @@ def as_list(name: str, value: Any, what: str = "a list") -> list[Any]:
 
 
 def structured(value: Any) -> Any:
-    """A CSV cell holds a list or an object as JSON."""
+    """A CSV cell holds a list or an object as JSON, or printed."""
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
             return json.loads(value)
+        if value.lstrip().startswith(("[", "{")):
+            with suppress(ValueError):
+                return read_printed(value)
     return value
 
 

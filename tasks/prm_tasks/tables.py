@@ -16,10 +16,10 @@ _HEADER_WITHIN = 20  # lines
 _USUAL_COLUMNS = """problem question prompt question_content instruction query messages conversations answer solution
     test_list test_cases tests response responses steps completions chosen response_a response_1""".split()
 _VAGUE_COLUMNS = {"text", "description"}  # a title may have these too
-_JSON_STARTS = {
-    "prompt": re.compile(r'\s*\[\s*\{\s*"(?:role|content)"'),
+_STRUCTURE_STARTS = {
+    "prompt": re.compile(r"""\s*\[\s*\{\s*(["'])(?:role|content)\1"""),
     "reward_model": re.compile(r"\s*\{"),
-    **dict.fromkeys(ANSWER_FIELDS, re.compile(r'\s*\[\s*"')),
+    **dict.fromkeys(ANSWER_FIELDS, re.compile(r"""\s*\[\s*["']""")),
 }
 # As a spreadsheet writes numbers where the comma is the decimal mark. It ends a decimal in 0 only when told to.
 _DECIMAL_COMMA = re.compile(
@@ -63,8 +63,8 @@ def table_rows(lines: Iterator[str], fields: Mapping[str, str]) -> Iterator[tupl
 
 
 def _value(field: str, cell: str, delimiter: str, place: str) -> Any:
-    """Most fields decode their own JSON. These may also be text that begins with a bracket, as `[1, 2]` does."""
-    if (start := _JSON_STARTS.get(field)) and start.match(cell):
+    """Most fields decode their own lists. These may also be text that begins with a bracket, as `[1, 2]` does."""
+    if (start := _STRUCTURE_STARTS.get(field)) and start.match(cell):
         return structured(cell)
     if delimiter == ";" and field in ANSWER_FIELDS and _DECIMAL_COMMA.fullmatch(cell):
         raise TaskError(
