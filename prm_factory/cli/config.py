@@ -16,7 +16,7 @@ def with_config(parser: ArgumentParser, words: Sequence[str]) -> list[str]:
     if (file := finder.parse_known_args(words)[0].config) is None:
         return list(words)
     try:
-        settings = _read(Path(file))
+        settings = tomllib.loads(Path(file).read_text("utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
         parser.error(f"cannot read {file}: {error}")
     actions = parser._option_string_actions
@@ -29,22 +29,25 @@ def with_config(parser: ArgumentParser, words: Sequence[str]) -> list[str]:
 
 
 def save_config(folder: Path, flags: Mapping[str, Any]) -> None:
-    """Other keys in the file stay, such as an engine that the user added."""
-    import tomli_w
+    """Comments and other keys in the file stay, such as an engine that the user added."""
+    import tomlkit
 
     from prm_factory.files import SETTINGS, replacing
 
+    path = folder / SETTINGS
     try:
-        saved = _read(folder / SETTINGS) if (folder / SETTINGS).exists() else {}
+        saved = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
     except ValueError as error:
-        raise UsageError(f"cannot read {folder / SETTINGS}: {error}") from None
-    flags = {name.replace("-", "_"): value for name, value in saved.items()} | dict(flags)
-    with replacing(folder / SETTINGS) as file:
-        file.write(tomli_w.dumps({name: value for name, value in flags.items() if value is not None and value != []}))
-
-
-def _read(path: Path) -> dict[str, Any]:
-    return tomllib.loads(path.read_text("utf-8-sig"))
+        raise UsageError(f"cannot read {path}: {error}") from None
+    spellings = {key.replace("-", "_"): key for key in saved}
+    for name, value in flags.items():
+        key = spellings.get(name, name)
+        if value is None or value == []:
+            saved.pop(key, None)
+        elif saved.get(key) != value:
+            saved[key] = value
+    with replacing(path) as file:
+        file.write(saved.as_string())
 
 
 def _words(parser: ArgumentParser, file: str, flag: str, value: Any) -> Iterator[str]:

@@ -8,9 +8,8 @@ from prm_factory.cli.arguments import parse_arguments
 
 def test_a_run_saves_the_flags_that_repeat_it(run, server, tmp_path):
     run.write([{"Aufgabe": "Q?", "answer": 42}])
-    assert (
-        run("--k", 4, "--field", "problem=Aufgabe", "--instruction=-x\n", "--separator", r"\n\n", "--soft-pairs") == 0
-    )
+    awkward = "--field", "problem=Aufgabe", "--instruction=-x\n\x1b", "--separator", r"\n\n"
+    assert run("--k", 4, *awkward, "--soft-pairs") == 0
     saved, records = run.out / "settings.toml", run.records
     assert server.url not in saved.read_text()
     run.out = tmp_path / "again"
@@ -41,9 +40,10 @@ def test_a_bad_file_is_named(run, tmp_path, capsys, text, message):
 
 def test_the_saved_file_follows_a_regrade_and_keeps_what_the_user_added(run):
     assert run("--k", 2) == 0
-    (saved := run.out / "settings.toml").write_text("batch-size = 7\n" + saved.read_text())
+    (saved := run.out / "settings.toml").write_text("# For the paper.\nbatch-size = 7\n" + saved.read_text())
     assert main(["regrade", str(run.out), "--rule", "any"]) == 0
-    assert tomllib.loads(saved.read_text()).items() >= {"rule": "any", "batch_size": 7, "tasks": str(run.tasks)}.items()
+    assert tomllib.loads(saved.read_text()).items() >= {"rule": "any", "batch-size": 7, "tasks": str(run.tasks)}.items()
+    assert saved.read_text().startswith("# For the paper.\n")
 
 
 def test_a_typed_flag_wins_under_another_of_its_names(tmp_path):
