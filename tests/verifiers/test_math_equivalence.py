@@ -294,6 +294,40 @@ x\le 3 == x ≤ 3
 5 == \displaystyle \left( 5 \right)
 5 == $5$
 5 == \underline{\textbf{5}}
+0 ?? x^2-9=0
+0 == x=0
+0 == a+b+c=0
+18 == x^3+x^{-3}=18
+1 ?? 1\text{ and all primes}
+2 != 2\text{ and a half}
+2.5 == 2\text{ and a half}
+\frac23 == \text{two-thirds}
+\textbf{(C)}\ 29 == C
+\textbf{(C)}\ 29 == 29
+\textbf{(C)}\ 29 != \text{(B)}
+\text{(D) none of these} == D
+\text{(A) or (C)} != A
+12 == 12 N
+12 != 12N
+x_1=-2, x_2=7 == 7, -2
+x_1=-2, x_2=7 == x=7 \text{ or } x=-2
+x_1=-2, x_2=7 == x_1=7, x_2=-2
+x_1=-2, x_2=7 != x_1=2, x_2=7
+x_1=-2, x_2=7 != (7,-2)
+x_1=1, x_2=2, x_3=3 ?? x_1=2, x_2=1, x_3=3
+a_1=1, a_2=3 != 3, 1
+2.5 == 2\text{ hours } 30\text{ minutes}
+150 == 2\text{ hours } 30\text{ minutes}
+2.3 != 2\text{ hours } 30\text{ minutes}
+5 == 5\text{ at } x=2
+2 ?? 5\text{ at } x=2
+7 != 5\text{ at } x=2
+5\text{ at } x=2 != 5\text{ at } x=3
+f(x)=cx ?? f(x)=kx
+f(x)=cx != f(x)=kx^2
+3 m g == W=3mg
+①③ == 3, 1
+①③ != 13
 55 ?? \sum_{k=1}^{10} k
 5 != \text{does not exist}
 5 != __import__('os').getcwd()

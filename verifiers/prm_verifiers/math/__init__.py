@@ -8,9 +8,11 @@ from prm_verifiers.math.commitment import Commitment, find_commitment
 from prm_verifiers.math.equivalence import equivalent, is_readable, restates, standard_form
 from prm_verifiers.math.limits import LONGEST_ANSWER, OutOfTime, Undecidable, cpu_budget
 from prm_verifiers.math.reference import Reference, read_reference
+from prm_verifiers.math.spoken import in_digits, in_symbols
 from prm_verifiers.verdict import Status, Verdict
 
 _TEXT = re.compile(r"\\(?:text(?:bf|it)?|mbox)\s*\{([^{}]*)\}")
+_ADDS_MORE = re.compile(r"\band (?:all|any|every|its|their|other|infinitely|so on)\b")
 
 
 def verify_math(reference: str, response: str, *, problem: str = "", finished: bool | None = None) -> Verdict:
@@ -57,12 +59,13 @@ def _judge(expected: Reference, commitment: Commitment, problem: str) -> Verdict
 def _is_right(expected: Reference, commitment: Commitment, problem: str) -> bool:
     answers, ambiguous = commitment.answers, commitment.ambiguous
     if len(answers) == 1 and not (expected.is_words or expected.fault) and _is_phrase(answers[0]):
-        inner = prose.result_of(_TEXT.sub(r" \1 ", answers[0]), problem)
-        answers, ambiguous = inner if inner.answers else (answers, False)
+        phrase = " ".join(_TEXT.sub(r" \1 ", answers[0]).split())
+        if (inner := prose.result_of(phrase, problem)).answers:
+            answers, ambiguous = inner.answers, inner.ambiguous or bool(_ADDS_MORE.search(phrase))
     if not ambiguous and not all(restates(answers[0], other) for other in answers[1:]):
         answers = [", ".join(answers)]
     right = any(equivalent(expected.text, answer) for answer in answers)
-    if right and ambiguous:
+    if right and ambiguous and not (len(answers) > 1 and all(equivalent(expected.text, other) for other in answers)):
         raise Undecidable("the sentence has several values, and does not say which is the answer")
     return right
 
@@ -71,4 +74,6 @@ def _is_phrase(answer: str) -> bool:
     """A box or tag may hold a whole sentence: "the maximum is 5"."""
     if answer.isdigit() or len(answer) > LONGEST_ANSWER:
         return False
-    return standard_form(answer).count("‹") > 1 and not is_readable(answer)
+    return in_symbols(plain := in_digits(_TEXT.sub(r"\1", answer))) != plain or (
+        standard_form(answer).count("‹") > 1 and not is_readable(answer)
+    )

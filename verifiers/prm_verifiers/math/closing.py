@@ -18,13 +18,16 @@ _DOUBT = (
 )
 _REFUSAL = (
     r"^\W*(?:please|sorry)\b|\b(?:cannot be (?:determined|found|solved|computed|calculated)|(?:unable|impossible) to"
-    r"|can['’]?t (?:be sure|determine|solve|provide)|(?:is|are) (?:wrong|incorrect|impossible)|contradiction)\b"
+    r"|not (?:enough|sufficient) information|(?:do not|don['’]t) (?:know|have enough)"
+    r"|(?:can['’]?t|I cannot|I won['’]t) (?:be sure|determine|solve|provide|help|answer|assist|tell|say)"
+    r"|(?:is|are) (?:wrong|incorrect|impossible)|contradiction)\b"
 )
 _NO_CONCLUSION = re.compile(f"{_PLAN}|{_DOUBT}|{_REFUSAL}", re.I)
 _PLEASANTRY = re.compile(
     r"\W*(?:i hope|hope (?:this|that)|let me know|feel free|this (?:completes|concludes)|done\b|q\.?e\.?d)", re.I
 )
 _REMARK = re.compile(r"(?:This|That|These) (?!.*\b(?:not|contradict\w*|impossible|error|mistake|wrong)\b)")
+_ITEM_NUMBER = re.compile(r"^\d\d?[.)] +(?=\**[A-Z])")
 _LOOKS_FINISHED = re.compile(r"(?:(?<!\.)[.!。！]|\\[\])]|\$|\*\*|\\end\{\w+\*?\})[\s*\"')]*\Z")
 
 
@@ -33,6 +36,7 @@ def closing_result(text: str, problem: str, finished: bool, words: bool) -> Resu
     ending = [sentence for sentence in prose.sentences(text[-_WINDOW:]) if not _PLEASANTRY.match(sentence)][-2:]
     if not ending or _NO_CONCLUSION.search(last := ending[-1]):
         return Result()
+    last = _ITEM_NUMBER.sub("", last)
     found = prose.values(last)
     alone = len(ending) == 1 and len(last) < _LONGEST_BARE_ANSWER
     bare = alone and (len(last.split()) <= 2 if words else len(found) == 1 and not found[0].before)

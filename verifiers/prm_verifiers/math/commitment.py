@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 from prm_verifiers.fences import after_thinking
 from prm_verifiers.math import prose
+from prm_verifiers.math.afterthoughts import RETRACTION, reconsidered
 from prm_verifiers.math.boxes import Box, find_boxes, last_group, since_last_correction, without_denied
 from prm_verifiers.math.closing import closing_result
 from prm_verifiers.math.prose import Result
+from prm_verifiers.math.spoken import in_symbols
+from prm_verifiers.math.tidying import tidied
 
 _MOST_MARKERS = 8
 _WINDOW = 3000  # characters that are read after a marker
-_OTHER_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 _MARKER = re.compile(
     r"""(?P<tag><answer>)
     | (?P<json>["'](?:final[_ ]?)?answer["']\s*:\s*)
@@ -59,16 +61,8 @@ _COMMENT = re.compile(
     r"given|shown|boxed|in|an?|the same|as|based|rounded|expressed|simplified|already|independent|positive)\b",
     re.I,
 )
-_RETRACTION = re.compile(
-    r"[^\n]{0,40}?(?:^\W*|\b(?:that|this|which|it)(?: answer| result| value)? ?)(?:is|['’]s|was|seems|must be|looks) "
-    r"(?:clearly |actually )?(?:wrong|incorrect|a mistake|not (?:right|correct|the (?:\w+ )?answer))",
-    re.I,
-)
-_SECOND_GUESS = re.compile(
-    r"(?:\\[)\]]|[\s$*.,;(])*(?:but |although |though )?(?:or\b|maybe|perhaps|possibly|alternatively|it "
-    r"(?:could|might|may) (?:also )?be|或)",
-    re.I,
-)
+_NUMBERED_WORKING = re.compile(r"\s*1\. (?=[^\n]*[a-z]{3}).*\n2\. ", re.S)
+_NEXT_QUESTION = re.compile(r"\n(?:Question|Problem|Q):")
 
 
 class Commitment(NamedTuple):
@@ -78,6 +72,7 @@ class Commitment(NamedTuple):
     ambiguous: bool = False
     parts: Sequence[str] = ()  # boxes that may each hold one part of the answer
     closed: bool = False  # by a brace, tag or quote, so that it cannot have been cut short
+    after: str = ""  # the text that follows it
 
 
 def find_commitment(
@@ -86,12 +81,19 @@ def find_commitment(
     """`words` says that the answer is expected to be words. `finished` is None when it is not known."""
     if (text := after_thinking(response)) is None:
         return None
-    if not text.isascii():
-        text = _OTHER_SPACES.sub(" ", text)
+    text, finished = tidied(text, finished)
+    # A base model answers, and goes on to invent the next question.
+    if (question := _NEXT_QUESTION.search("\n" + text)) and _marked(text[: question.start()], problem, words)[1]:
+        text = text[: question.start()]
     marked, commitment = _marked(text, problem, words)
-    if marked or finished is False:
-        return commitment
-    result = closing_result(text, problem, bool(finished), words)
+    if commitment:
+        said = Result(tuple(commitment.answers), commitment.ambiguous)
+        if (result := reconsidered(said, commitment.after, problem, finished, words)) is said:
+            return commitment
+    elif marked or finished is False:
+        return None
+    else:
+        result = closing_result(text, problem, bool(finished), words)
     return Commitment(*result) if result.answers else None
 
 
@@ -128,22 +130,8 @@ def _last_markers(text: str) -> list[re.Match[str]]:
 def _boxed(text: str, boxes: list[Box]) -> Commitment | None:
     if not boxes:
         return None
-    commitment = Commitment(last_group(text, boxes), parts=since_last_correction(text, boxes), closed=True)
-    return _unless_withdrawn(commitment, text[boxes[-1].end :][:_WINDOW])
-
-
-def _unless_withdrawn(commitment: Commitment, after: str) -> Commitment | None:
-    if _RETRACTION.match(re.sub(r"\\[)\]]|\$|\s*\n", "", after[:200])):
-        return None
-    if (guess := _SECOND_GUESS.match(after)) and (rest := prose.sentences(after[guess.end() :])):
-        others = prose.values(rest[0])[:1]
-        if (
-            others
-            and len(others[0].before.split()) <= 3
-            and not re.search("approx|about|equiv|as a|round", others[0].before)
-        ):
-            return commitment._replace(answers=[*commitment.answers, others[0].text])
-    return commitment
+    parts, after = since_last_correction(text, boxes), text[boxes[-1].end :][:_WINDOW]
+    return Commitment(last_group(text, boxes), parts=parts, closed=True, after=after)
 
 
 def _after_marker(
@@ -161,7 +149,10 @@ def _after_marker(
         return False, None
     if overrides and "would" in marker[0] and _CONDITION.search(text, max(0, marker.start() - 200), marker.start()):
         return False, None
-    sentence = next(iter(prose.sentences(rest)), "")
+    if _NUMBERED_WORKING.match(rest):
+        return False, None
+    number = re.match(r"\s*(\d+\.)\s", rest)  # elsewhere that would open an item of a list
+    sentence = number[1] if number else next(iter(prose.sentences(rest)), "")
     if not sentence:
         return not overrides and not rest.strip(), None
     if sentence.endswith("?"):
@@ -169,8 +160,9 @@ def _after_marker(
     after = rest[rest.index(sentence) + len(sentence) :]
     if "!" in sentence and not re.search(r"\d!|factorial", text[: marker.start()]):  # it would be in the working too
         sentence = re.sub(r"(?<=\d)!\**$", "", sentence)
+    sentence = sentence if words else in_symbols(sentence, problem)
     found, goes_on = prose.values(sentence), re.search(r"\d", after)
-    if len(found) == 1 and _RETRACTION.match(sentence.partition(" but ")[2]):
+    if len(found) == 1 and RETRACTION.match(sentence.partition(" but ")[2]):
         return True, None
     if found and not words and not found[0].before:
         result = Result(found[0].options)
@@ -187,7 +179,7 @@ def _after_marker(
         return False, None
     elif not (result := prose.result_of(sentence, problem)).answers:
         return (False, None) if _COMMENT.match(sentence) or goes_on else (True, Commitment([sentence]))
-    return True, _unless_withdrawn(Commitment(*result), after) if result.answers else None
+    return True, Commitment(*result, after=after) if result.answers else None
 
 
 def _tag_content(rest: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,13 +13,28 @@ from prm_verifiers.math.parser import Unreadable, parse
 from prm_verifiers.math.quantity import QUALIFIERS, read_quantity
 from prm_verifiers.math.scalars import same_scalar, value_of
 from prm_verifiers.math.structures import same_structure
-from prm_verifiers.math.tree import PI, Node, children, is_scalar, number, quotient, symbols, walk, with_children
-from prm_verifiers.math.units import DEGREE, PERCENT, RADIAN, Unit
+from prm_verifiers.math.tree import (
+    PI,
+    Node,
+    children,
+    is_scalar,
+    number,
+    quotient,
+    renamed,
+    symbols,
+    walk,
+    with_children,
+)
+from prm_verifiers.math.units import DEGREE, PERCENT, RADIAN, UNIT_WORDS, Unit
 
 _SEVERAL = ("list", "or", "set")
 _DECIMAL = re.compile(r"(?:\w ?[=≈] ?)?-?(\d*)\.(\d+)")
 _GLUED_UNIT = re.compile(r"(?:.*= ?)?([\d.]+)([gm])")
 _SPOKEN_MIXED_NUMBER = re.compile(r"(-?\d+) ?‹and› ?(?:\\frac ?\{)?(\d+)(?:\}\{|/)(\d+)\}?")
+_PLACE = re.compile(
+    r"(.*?[^ ,(]),? ?\(?(?:‹(?:attained|achieved|reached|occurring)› )?‹(?:at|when)› ?(\w ?=[^=‹]+?)\)?"
+)
+_FREE_CONSTANTS = frozenset("cCkK")
 _FLOAT_DIGITS = 15
 _LEAST_DIGITS = 6
 _UNKNOWN_NOTATION = re.compile(r"\\(?!frac|sqrt|root|[{}])|[…∑∏∫]|\d ?‹[^›]*› ?\d")
@@ -28,11 +44,12 @@ class Expression(NamedTuple):
     tree: Node
     unit: Unit | None
     text: str
+    larger_unit: Unit | None
 
 
 @lru_cache(maxsize=1 << 14)
 def read_expression(normalised: str, thousands: bool = True) -> Expression | None:
-    text, unit = read_quantity(normalised, thousands)
+    text, unit, larger_unit = read_quantity(normalised, thousands)
     label, equals, value = text.rpartition("=")
     # A label need not be readable for its value to be: "Area of ABC = 12".
     for attempt in (text, value) if equals and not re.search("[,∨<>≤≥]", label) else (text,):
@@ -41,11 +58,13 @@ def read_expression(normalised: str, thousands: bool = True) -> Expression | Non
         except (Unreadable, RecursionError):
             continue
         if not any(_is_prose(part) for part in walk(tree[-1] if tree[:2] == ("relation", "=") else tree)):
-            return Expression(tree, unit, attempt)
+            return Expression(tree, unit, attempt, larger_unit)
     return None
 
 
 def same_expression(reference: str, answer: str) -> bool:
+    if (same := _same_with_place(reference, answer)) is not None:
+        return same
     expected, given = read_expression(reference), read_expression(answer)
     if expected is None:
         return False  # the reference is of another form, which the answer did not match
@@ -59,6 +78,10 @@ def same_expression(reference: str, answer: str) -> bool:
         return True
     if (glued := _GLUED_UNIT.fullmatch(given.text)) and same_expression(reference, glued[1]):
         raise Undecidable(f"{glued[2]} may be a unit or a variable")
+    if (product := _as_variables(answer, symbols(expected.tree))) != answer:
+        return same_expression(reference, product)
+    if _differ_in_a_constant(expected.tree, given.tree):
+        raise Undecidable("the answer may only give an arbitrary constant another name")
     if (mixed := _SPOKEN_MIXED_NUMBER.fullmatch(answer)) and is_scalar(expected.tree):
         return same_expression(reference, f"{mixed[1]}\\frac{{{mixed[2]}}}{{{mixed[3]}}}")
     # 2,100 is two numbers when it stands against two numbers.
@@ -71,7 +94,38 @@ def same_expression(reference: str, answer: str) -> bool:
 def rounds_to(exact: str, decimal: str) -> bool:
     """However few its digits. Both are normalised text."""
     first, second = read_expression(exact), read_expression(decimal)
+    if first and second and second.unit == PERCENT != first.unit and re.fullmatch(r"\d+(?:\.\d+)?", second.text):
+        second = read_expression(f"{Decimal(second.text).scaleb(-2):f}")
     return bool(first and second and _rounds(second, first, 1))
+
+
+def _same_with_place(reference: str, answer: str) -> bool | None:
+    """Where either is a value and its place, as in "5 at x = 2"."""
+    expected, given = (_PLACE.fullmatch(text) if "‹" in text else None for text in (reference, answer))
+    if not (expected or given):
+        return None
+    if expected and given:
+        return same_expression(expected[1], given[1]) and same_expression(expected[2], given[2])
+    if given and ((same := same_expression(reference, given[1])) or not same_expression(reference, given[2])):
+        return same
+    if expected and not same_expression(expected[1], answer):
+        return False
+    raise Undecidable("only one side has both a value and where it is taken")
+
+
+def _as_variables(text: str, names: set[str]) -> str:
+    """The mg of 3mg is no unit where m and g are variables."""
+    return re.sub(
+        r"‹(\w{1,3})›", lambda word: word[1] if set(word[1]) <= names and word[1] in UNIT_WORDS else word[0], text
+    )
+
+
+def _differ_in_a_constant(expected: Node, given: Node) -> bool:
+    """As f(x) = cx and f(x) = kx do."""
+    ours, theirs = symbols(expected) - symbols(given), symbols(given) - symbols(expected)
+    if not (len(ours) == len(theirs) == 1 and ours | theirs <= _FREE_CONSTANTS):
+        return False
+    return same_structure(expected, renamed(given, {theirs.pop(): ours.pop()}))
 
 
 def _is_prose(node: Node) -> bool:
@@ -103,6 +157,8 @@ def _readings(expected: Expression, given: Expression) -> Iterator[tuple[Node, N
             factor = number(Fraction(1, 100))
         elif marked.unit == DEGREE and other.unit in (None, RADIAN):
             factor = quotient(PI, number(180))
+        elif marked.unit and marked.larger_unit and other.unit is None:
+            factor = number(marked.unit.size / marked.larger_unit.size)
         if factor:
             converted = _times(marked.tree, factor)
             yield (converted, other.tree) if marked is expected else (other.tree, converted)

@@ -10,6 +10,7 @@ from prm_verifiers.math.notation import literal
 
 _LETTER = r"‹?([A-Ja-j])›?"
 _CHOICE = re.compile(rf"(?:‹(?:option|choice|letter)› ?)?(?:[(\[] ?{_LETTER} ?[)\]]|{_LETTER}(?:$|[.:)]))(.*)", re.I)
+_CHOICE_LABEL = re.compile(r"^\( ?‹?([A-E])›? ?\):? ?(?=[^ ,‹(*/^=+]|‹(?!or›|and›))|^‹?([A-E])›?[.)] (?=\S)")
 _MORE_CHOICES = re.compile(r"\( ?‹?[A-J]›? ?\)|(?:,|‹or›|‹and›|/) ?‹?[A-J]›?(?![\w‹])")
 _CLOCK = re.compile(r"([012]?\d)(?::([0-5]\d))?(?:([ap])\.?m)?")
 _BASED = re.compile(r"\(?(-?[\dA-Z][\dA-Za-z]*(?:\.[\dA-Z]+)?)\)?(?:_\{?\(?(\d+|[a-z]{3,})\)?\}?|\(?base(\d+)\)?)")
@@ -32,10 +33,18 @@ def is_choice(reference: str) -> bool:
 
 def without_choice_label(text: str) -> str:
     """(D) 48 as 48."""
-    return re.sub(r"^\( ?‹?[A-E]›? ?\):? ?(?=[^ ,‹(*/^=+])|^‹?[A-E]›?[.)] (?=\S)", "", text)
+    return _CHOICE_LABEL.sub("", text)
 
 
 def same_choice(reference: str, answer: str) -> bool | None:
+    label = _CHOICE_LABEL.match(reference)
+    if (
+        label
+        and not _MORE_CHOICES.search(reference, label.end())
+        and (bare := _CHOICE.fullmatch(answer))
+        and not bare[3]
+    ):
+        return (label[1] or label[2]) == (bare[1] or bare[2]).upper()
     if not is_choice(reference):
         expected, given = (re.sub(r"and|[,;()]", "", literal(text)) for text in (reference, answer))
         several = re.fullmatch("(?=..)A?B?C?D?E?", expected) and re.fullmatch("[A-E]+", given)

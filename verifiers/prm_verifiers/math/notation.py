@@ -72,6 +72,7 @@ _CHARACTERS = str.maketrans(
 )
 _SUPERSCRIPTS = re.compile("[⁰¹²³⁴-⁹⁺⁻ⁿ]+")
 _SUBSCRIPTS = re.compile("[₀-₉]+")
+_CIRCLED = re.compile("([①-⑨])[ ,，、]*")  # they number statements, so ①③ is not 13
 _VULGAR = re.compile("[¼-¾⅐-⅞]")
 _TEXT = re.compile(rf"\\(?:text(?:bf|it|rm|sf|tt|normal|up)?|mbox|hbox|mathrm|operatorname|emph)\s*({BRACED})")
 _STYLE = re.compile(rf"\\(?:math(?:bf|it|sf|tt)|boldsymbol|bm|underline|boxed|fbox)\s*({BRACED})")
@@ -97,6 +98,7 @@ _LAYOUT = [
         (r"(?<![_^])\{([:.=])\}", r"\1"),
         (r"\\[bx]?cancel" + BRACED, " "),
         (r"\\[,;:> ]|\\$", " "),
+        (r"^( *-?[\d.,]+) +(N|J|W|V|K|Pa|Hz) *$", r"\1\\text{ \2}"),
         (r"\\!|\\(?=\d)", ""),
         (r"\\%", "%"),
         (r"\\angle(?=[A-Z])", ""),
@@ -143,6 +145,7 @@ def normalise(text: str) -> str:
     if not text.isascii():
         text = _SUPERSCRIPTS.sub(lambda match: "^{" + match[0] + "}", text)
         text = _SUBSCRIPTS.sub(lambda match: "_{" + match[0] + "}", text)
+        text = _CIRCLED.sub(r"\1, ", text)
         text = _VULGAR.sub(lambda match: "\\frac{" + _plain(match[0]).replace("/", "}{") + "}", text)
     text = _plain(text).strip(" \n")
     if text.isdigit():

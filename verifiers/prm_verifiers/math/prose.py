@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from prm_verifiers.math.forms import NUMBER_WORDS
 from prm_verifiers.math.notation import BRACED, CJK, FUNCTIONS
-from prm_verifiers.math.units import SCALES, UNIT_WORDS
+from prm_verifiers.math.spoken import in_digits, in_symbols
+from prm_verifiers.math.units import SCALES, UNIT_WORDS, is_subdivided
 
 # A dollar sign before a number and a word is money.
 _MATH = (
@@ -63,6 +63,10 @@ _DENIAL = re.compile(
     r"|at most|more than|"
     r"less than|greater than|fewer than|between|except|but|instead of|rather than)$|不是|不等于|不为"
 )
+_CITATION = re.compile(
+    r"\b(?:(?:shown|seen|found|computed|calculated|derived|stated|as) (?:above )?in|from|see|using|by) "
+    r"(?:step|equation|part|case|figure|table|lemma)$"
+)
 _ASIDE = re.compile(
     r"(?<!and )\b(?:which|because|since|when|where|occur\w*|achieved|attained|"
     r"reached|obtained|corresponding|with equality|assuming|given|if)\b"
@@ -111,13 +115,15 @@ def values(sentence: str) -> Sequence[Value]:
         end = word.start() if word else len(sentence)
         raw = sentence[start:end]
         if text := _trimmed(raw):
-            text += "" if raw.rstrip("* ")[-1] in ",.;:(/" else _unit(sentence[end : end + 60])
+            unit = "" if raw.rstrip("* ")[-1] in ",.;:(/" else _unit(sentence[end : end + 60])
+            text += f"\\text{{ {unit}}}" if unit else ""
             lead = " ".join(before).lower()
             if comparison := _COMPARISON.match(sentence, end):
                 lead += " not" if comparison["working"] else " than"
+            is_finer = unit and lead in UNIT_WORDS and raw.strip().isdigit() and is_subdivided(lead, unit)
             if found and _ALTERNATIVE.search(lead) and len(before) < 6:
                 found[-1] = found[-1]._replace(options=(*found[-1].options, text))
-            elif found and (_ADDITION.fullmatch(lead) or (len(before) == 1 and raw[0] == ",")):
+            elif found and (_ADDITION.fullmatch(lead) or (len(before) == 1 and (raw[0] == "," or is_finer))):
                 found[-1] = found[-1]._replace(options=(f"{found[-1].text}, {text}",))
             else:
                 if found and len(before) < 4 and _OPERATOR.match(raw):  # 3 red + 4 blue = 7 is one calculation
@@ -133,11 +139,11 @@ def values(sentence: str) -> Sequence[Value]:
 
 
 def result_of(sentence: str, problem: str) -> Result:
-    found = values(sentence) or values(_number_words_in_digits(sentence))
+    found = values(in_symbols(sentence, problem)) or values(in_symbols(in_digits(sentence), problem))
     consequences = [i for i, value in enumerate(found) if _CONSEQUENCE.search(value.before)]
     if consequences and any(value.is_stated for value in found[consequences[-1] :]):
         found = found[consequences[-1] :]
-    found = [value for value in found if not _DENIAL.search(value.before)]
+    found = [value for value in found if not (_DENIAL.search(value.before) or _CITATION.search(value.before))]
     stated = [i for i, value in enumerate(found) if value.is_stated and not _ASIDE.search(value.before)]
     if stated:  # what follows "which" or "when" only comments on the result
         asides = [i for i, value in enumerate(found) if i > stated[0] and _ASIDE.search(value.before)]
@@ -160,7 +166,7 @@ def result_of(sentence: str, problem: str) -> Result:
 
 def stated_words(sentence: str) -> str:
     """The words or the option that a sentence gives, without the reason for them."""
-    claim = re.split(r",? \(?(?:because|since|which|as)\b", sentence)[0]
+    claim = re.split(r",? \(?(?:because|since|which|as)\b", sentence.replace("**", ""))[0].strip()
     if re.match(r"\W*(?:(?i:yes|no)\b|[A-J][.):])", claim):
         return claim
     return re.split(r"\b(?:is|are|be|was)\b:?(?! not\b)", claim)[-1].strip()
@@ -170,6 +176,7 @@ def _trimmed(raw: str) -> str:
     text = re.sub(r"(?<![\w)])\*\*|\*\*(?![\w(])", "", raw).rstrip(_EDGES + "(-–—/+")
     text = re.sub(r"^(?:[\s*_`\"'“”,;:，。：；)]|\.(?!\d)|[-–—] )+", "", text)
     text = re.sub(r"(?<=[\d$%]) \([^()]*\)?$|(?<=\\\)) \([^()]*\)?$", "", text)  # 42 (6 × 7)
+    text = re.sub(r"^\((?=[^()\]]*$)", "", text)  # an aside that closes after its next word
     if text.count(")") > text.count("(") + text.count("[") and not text.endswith("\\)"):
         text = text.removesuffix(")")
     return text if re.search(r"[^\W_]|∞|∅", text) else ""
@@ -178,19 +185,11 @@ def _trimmed(raw: str) -> str:
 def _unit(following: str) -> str:
     """Or the words that change a number's meaning, as "or more" does."""
     if qualifier := _QUALIFIER.match(following):
-        return f"\\text{{ {qualifier[0]}}}"
+        return qualifier[0]
     kept: list[str] = []
     for word in re.sub(r"[^A-Za-z /].*", "", following, flags=re.S).replace("/", " per ").split():
         known = word.lower() in UNIT_WORDS or word.lower() in (*SCALES, "square", "cubic", "am", "pm")
         if word == "in" or not (known or (kept and word in ("per", "squared", "cubed"))):
             break
         kept.append(word)
-    return f"\\text{{ {' '.join(kept)}}}" if kept else ""
-
-
-def _number_words_in_digits(sentence: str) -> str:
-    def digits(match: re.Match[str]) -> str:
-        return str(sum(NUMBER_WORDS[word] for word in match[0].lower().split("-")))
-
-    word = f"(?:{'|'.join(NUMBER_WORDS)})"
-    return re.sub(rf"(?<!the )(?<![\w-]){word}(?:-{word})?\b(?! of|-| hundred| thousand)", digits, sentence, flags=re.I)
+    return " ".join(kept)

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from prm_verifiers.math.notation import CIRCULAR
-from prm_verifiers.math.units import SCALES, Unit, read_unit
+from prm_verifiers.math.units import SCALES, Unit, is_subdivided, read_unit
 
 _CURRENCY = re.compile(r"[¤€£¥] ?")
 _CONJUNCTION = re.compile(r"[ ,;]*‹(or|and)›[ ,]*(?=[^ ‹]|‹\w›)", re.I)
@@ -39,6 +39,7 @@ _ASIDE = re.compile(
 class Quantity(NamedTuple):
     text: str
     unit: Unit | None
+    larger_unit: Unit | None = None  # the hour of 1 hour 30 minutes
 
 
 def read_quantity(text: str, thousands: bool = True) -> Quantity:
@@ -46,10 +47,10 @@ def read_quantity(text: str, thousands: bool = True) -> Quantity:
     if text.isdigit():
         return Quantity(text, None)
     text = _PROGRESSION.sub(_written_out, _ASIDE.sub("", text))
-    if two := _TWO_UNITS.fullmatch(text):
+    if (two := _TWO_UNITS.fullmatch(text)) and is_subdivided(two[2], two[4]):
         large, small = read_unit(two[2]), read_unit(two[4])
-        if large and small and large.dimension == small.dimension and large.size > small.size:
-            return Quantity(f"{two[1]}*({large.size / small.size})+{two[3]}", small)
+        assert large and small
+        return Quantity(f"{two[1]}*({large.size / small.size})+{two[3]}", small, large)
     text = _CONJUNCTION.sub(lambda match: "∨" if match[1].lower() == "or" else ", ", text).replace(";", ", ")
     if thousands:
         text = _join_thousands(text)
@@ -80,7 +81,8 @@ def _is_unit(match: re.Match[str]) -> bool:
     item = re.split("[,∨=≈]", match.string[: match.start()])[-1]
     in_an_angle = match[1][0] == "°" and re.search(rf"\\(?:{CIRCULAR})", item)
     balanced = match[0].count("(") == match[0].count(")")
-    return balanced and not in_an_angle and not QUALIFIERS.search(re.sub("[‹›]", "", match[1]))
+    words = re.sub("[‹›]", "", match[1])
+    return balanced and not in_an_angle and not words.startswith("and ") and not QUALIFIERS.search(words)
 
 
 def _join_thousands(text: str) -> str:

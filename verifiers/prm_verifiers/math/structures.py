@@ -22,6 +22,7 @@ from prm_verifiers.math.tree import (
 )
 
 _MOST_SIGNS = 4
+_ROOT_NAME = re.compile(r"^([kmtxyzλ])_\d$")
 _ONE_PARAMETER = re.compile(r"(\w)\((\w)\)")
 
 
@@ -36,6 +37,8 @@ def same_structure(reference: Node, answer: Node) -> bool:
     if 1 in (len(expected), len(given)):  # a tuple without its brackets, or one answer said twice
         first, second = _point(reference, expected), _point(answer, given)
         return bool(first and second and _same_item(first, second)) or _matched(expected, given, repeats_count=False)
+    if (same := _same_roots(expected, given)) is not None:
+        return same
     if _assignments(expected) and not any(_name(item) for item in given):
         return _in_order([item[-1] for item in expected], given)
     return _matched(expected, given, repeats_count="set" not in (reference[0], answer[0]))
@@ -78,7 +81,10 @@ def _same_item(reference: Node, answer: Node) -> bool:
             return _same_equation(reference, answer)
         return _names_a_value(reference) and any(same_structure(value, answer) for value in _stated(reference))
     if answer[0] == "relation" and set(answer[1]) <= {"=", "≈"}:
-        return any(same_structure(reference, value) for value in _stated(answer))
+        same = any(same_structure(reference, value) for value in _stated(answer))
+        if same and answer[3:] == (number(0),) and len(symbols(answer)) == 1 and not _names_a_value(answer):
+            raise Undecidable("the answer may be an equation that is still to be solved")
+        return same
     reference, answer = _scaled(reference), _scaled(answer)
     kinds = {reference[0], answer[0]}
     if is_scalar(reference) and is_scalar(answer):
@@ -205,6 +211,26 @@ def _assignments(items: Sequence[Node]) -> bool:
     """Several different names, each with its value."""
     names = [_name(item) for item in items]
     return len(names) > 1 and all(names) and len(set(names)) == len(names)
+
+
+def _same_roots(expected: list[Node], given: list[Node]) -> bool | None:
+    """x₁ = 2, x₂ = 7 are roots, in any order. More than two may well be the unknowns of a system."""
+    first, second = _unnumbered(expected), _unnumbered(given)
+    if not (first or second):
+        return None
+    same = _matched(first or expected, second or given, repeats_count=True)
+    if not same or len(expected) == 2:
+        return same
+    if _matched(expected, given, repeats_count=True) if first and second else _in_order(expected, given):
+        return True
+    raise Undecidable("the values are the reference's, in another order")
+
+
+def _unnumbered(items: list[Node]) -> list[Node] | None:
+    if not _assignments(items):
+        return None
+    letters = {_ROOT_NAME.sub(r"\1", str(item[2][-1])) for item in items}
+    return [("relation", item[1], ("sym", *letters), *item[3:]) for item in items] if len(letters) == 1 else None
 
 
 def _as_tuple(items: Sequence[Node]) -> Node | None:

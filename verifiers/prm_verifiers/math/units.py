@@ -58,6 +58,12 @@ def read_unit(text: str) -> Unit | None:
     return parts[0]
 
 
+def is_subdivided(larger: str, smaller: str) -> bool:
+    """As hours are into minutes."""
+    large, small = read_unit(larger), read_unit(smaller)
+    return bool(large and small and large.dimension == small.dimension and large.size > small.size)
+
+
 def _temperature(match: re.Match[str]) -> str:
     return "celsius" if match[1] == "c" else "fahrenheit"
 
