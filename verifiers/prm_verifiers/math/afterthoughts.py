@@ -16,7 +16,9 @@ _SECOND_GUESS = re.compile(
     r"(?:could|might|may) (?:also )?be|或)",
     re.I,
 )
-_HESITATION = re.compile(r"(?:\A|[.!\n])\W*?(?:But |Oh,? |No, )?(?:[Ww]ait|Oops|Hmm+|Hold on|Actually|Sorry)\b")
+_HESITATION = re.compile(
+    r"(?:\A|[.!\n])\W*?(?:But |Oh,? |No, )?(?:[Ww]ait|Oops|Hmm+|Hold on|Actually|Sorry|Correction)\b"
+)
 _ADMISSION = re.compile(
     r"(?<!if )\bI(?: have|['’]ve)? (?:forgot(?! to (?:box|mention|say))|overlooked|mis(?:read|counted|calculated)"
     r"|made an? (?:\w+ )?(?:mistake|error))|\bthat(?: is|['’]s) (?:wrong|not right)",

@@ -26,14 +26,19 @@ _NO_CONCLUSION = re.compile(f"{_PLAN}|{_DOUBT}|{_REFUSAL}", re.I)
 _PLEASANTRY = re.compile(
     r"\W*(?:i hope|hope (?:this|that)|let me know|feel free|this (?:completes|concludes)|done\b|q\.?e\.?d)", re.I
 )
-_REMARK = re.compile(r"(?:This|That|These) (?!.*\b(?:not|contradict\w*|impossible|error|mistake|wrong)\b)")
+_FOOTNOTE = re.compile(r"\W*(?:(?:quick |double-)?check|verification|note|to (?:verify|check|confirm))\**:", re.I)
+_OBJECTION = re.compile(r"\b(?:not|contradict\w*|impossible|error|mistake|wrong)\b")
+_REMARK = re.compile(f"(?:This|That|These) (?!.*{_OBJECTION.pattern})")
 _ITEM_NUMBER = re.compile(r"^\d\d?[.)] +(?=\**[A-Z])")
 _LOOKS_FINISHED = re.compile(r"(?:(?<!\.)[.!。！]|\\[\])]|\$|\*\*|\\end\{\w+\*?\})[\s*\"')]*\Z")
 
 
 def closing_result(text: str, problem: str, finished: bool, words: bool) -> Result:
     """Unless the text is known to be `finished`, it has to look so."""
-    ending = [sentence for sentence in prose.sentences(text[-_WINDOW:]) if not _PLEASANTRY.match(sentence)][-2:]
+    ending = [sentence for sentence in prose.sentences(text[-_WINDOW:]) if not _PLEASANTRY.match(sentence)]
+    while len(ending) > 1 and _FOOTNOTE.match(ending[-1]) and not _OBJECTION.search(ending[-1]):
+        ending.pop()
+    ending = ending[-2:]
     if not ending or _NO_CONCLUSION.search(last := ending[-1]):
         return Result()
     last = _ITEM_NUMBER.sub("", last)

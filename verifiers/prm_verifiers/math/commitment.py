@@ -62,7 +62,7 @@ _COMMENT = re.compile(
     re.I,
 )
 _NUMBERED_WORKING = re.compile(r"\s*1\. (?=[^\n]*[a-z]{3}).*\n2\. ", re.S)
-_NEXT_QUESTION = re.compile(r"\n(?:Question|Problem|Q):")
+_NEXT_QUESTION = re.compile(r"\n(?:(?:Question|Problem|Q|Human|User):|\[Question\])")
 
 
 class Commitment(NamedTuple):
@@ -82,9 +82,17 @@ def find_commitment(
     if (text := after_thinking(response)) is None:
         return None
     text, finished = tidied(text, finished)
-    # A base model answers, and goes on to invent the next question.
-    if (question := _NEXT_QUESTION.search("\n" + text)) and _marked(text[: question.start()], problem, words)[1]:
-        text = text[: question.start()]
+    if not ((question := _NEXT_QUESTION.search("\n" + text)) and (own := question.string[: question.start()]).strip()):
+        return _committed(text, problem, finished, words)
+    # A base model answers, and goes on to invent the next question. Without a marker it may yet be at work.
+    first = _committed(own, problem, None, words)
+    if first and _marked(own, problem, words)[0]:
+        return first
+    last = _committed(text, problem, finished, words)
+    return Commitment([*first.answers, *last.answers], ambiguous=True) if first and last else first or last
+
+
+def _committed(text: str, problem: str, finished: bool | None, words: bool) -> Commitment | None:
     marked, commitment = _marked(text, problem, words)
     if commitment:
         said = Result(tuple(commitment.answers), commitment.ambiguous)
@@ -149,6 +157,7 @@ def _after_marker(
         return False, None
     if overrides and "would" in marker[0] and _CONDITION.search(text, max(0, marker.start() - 200), marker.start()):
         return False, None
+    rest = re.sub(r"^\*+(?=\s)", "", rest)  # the end of a bold marker
     if _NUMBERED_WORKING.match(rest):
         return False, None
     number = re.match(r"\s*(\d+\.)\s", rest)  # elsewhere that would open an item of a list

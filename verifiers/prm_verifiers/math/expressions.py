@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
@@ -94,9 +93,13 @@ def same_expression(reference: str, answer: str) -> bool:
 def rounds_to(exact: str, decimal: str) -> bool:
     """However few its digits. Both are normalised text."""
     first, second = read_expression(exact), read_expression(decimal)
-    if first and second and second.unit == PERCENT != first.unit and re.fullmatch(r"\d+(?:\.\d+)?", second.text):
-        second = read_expression(f"{Decimal(second.text).scaleb(-2):f}")
-    return bool(first and second and _rounds(second, first, 1))
+    if not (first and second):
+        return False
+    if second.unit == PERCENT and first.unit is None:
+        first = first._replace(tree=_times(first.tree, number(100)))
+    elif first.unit and second.unit and first.unit.dimension == second.unit.dimension:
+        first = first._replace(tree=_times(first.tree, number(first.unit.size / second.unit.size)))
+    return _rounds(second, first, 1)
 
 
 def _same_with_place(reference: str, answer: str) -> bool | None:

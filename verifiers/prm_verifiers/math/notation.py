@@ -203,7 +203,7 @@ def _letters(match: re.Match[str]) -> str:
         and re.match(r"\s*(?:$|[.,/]|\^\{?[23]\}?\s*$|[a-z]{2})", after)
     ):
         # One letter is a unit only after a plain number and a space: "7 m", but not "7m" or "n + 7 m".
-        alone = re.fullmatch(r"[\d.,]+ +", match.string[: match.start()])
+        alone = re.fullmatch(r"(?:[^a-zA-Z]*= *)?[\d.,]+ +", match.string[: match.start()])
         if len(run) > 1 or alone:
             return f"‹{run}›"
     if _FUNCTION.fullmatch(run):

@@ -29,7 +29,7 @@ _WORD = re.compile(
           | (?!xyz|abc)[A-Za-z]{{3,}}(?![\d^_])
           | (?i:{_SHORT_WORDS})
           | [A-Za-z]{{2}}(?![\d^_(]|\s*[+^=]|\s*[-*/]\s*\w\b)  # but not the ab of ab + c
-          | [aAI](?=[ ][a-z]{{2}}(?<!or)(?<!is)) | I(?=')
+          | [aAI](?=[ ][a-z]{{2}}(?<!or)(?<!is)) | I(?=') | [aA](?=[ ]\**(?:\\?\$)?\d)
         )(?:['’-][a-z]{{2,}}|['’][a-z])*\b
         | [{CJK}]+
     )""",
@@ -52,7 +52,7 @@ _STATES = re.compile(
     r"(?:\b(?:is|are|was|were|be|equals?|equal to|gets?|gives?(?: us)?|obtain|yields?|total of|simplifies to|"
     r"evaluates to|comes to|answer)(?: (?:indeed|exactly|just|only|simply|therefore|thus|still|also"
     r"|approximately|about))*"
-    r"|[是为得]|等于)$"
+    r"|[是为得剩]|剩下|等于)$"
 )
 _CIRCUMSTANCE = re.compile(
     r"\b(?:in|over|for|after|before|during|within|per|each|every|on|at|by|from|with|when|if|of|the|all|than|step|"
@@ -67,6 +67,9 @@ _CITATION = re.compile(
     r"\b(?:(?:shown|seen|found|computed|calculated|derived|stated|as) (?:above )?in|from|see|using|by) "
     r"(?:step|equation|part|case|figure|table|lemma)$"
 )
+_PLACE = re.compile(r"(?:at|when) \W*[a-z] ?=")
+_RIVAL = re.compile(r"\brounds? (?:up|down) to$|\b(?:and|while|whereas) the (?!total|sum|answer)\w+ (?:is|are)$")
+_NAMED = re.compile(r"(?:(?<=\boption )\(?[A-E]\b\)?|(?<=has )no (?:real )?solutions?)(?=[.*]*$)")
 _ASIDE = re.compile(
     r"(?<!and )\b(?:which|because|since|when|where|occur\w*|achieved|attained|"
     r"reached|obtained|corresponding|with equality|assuming|given|if)\b"
@@ -144,6 +147,7 @@ def result_of(sentence: str, problem: str) -> Result:
     if consequences and any(value.is_stated for value in found[consequences[-1] :]):
         found = found[consequences[-1] :]
     found = [value for value in found if not (_DENIAL.search(value.before) or _CITATION.search(value.before))]
+    candidates = found
     stated = [i for i, value in enumerate(found) if value.is_stated and not _ASIDE.search(value.before)]
     if stated:  # what follows "which" or "when" only comments on the result
         asides = [i for i, value in enumerate(found) if i > stated[0] and _ASIDE.search(value.before)]
@@ -161,12 +165,26 @@ def result_of(sentence: str, problem: str) -> Result:
     texts = tuple(dict.fromkeys(value.text for value in found))
     if len(texts) > 1 and not found[-1].is_stated:
         return Result(texts, ambiguous=True)
+    rivals = tuple(dict.fromkeys(value.text for value in candidates))
+    if len(rivals) > 1 and _is_contested(found[-1], candidates[-1]):
+        return Result(rivals, ambiguous=True)
     return Result(found[-1].options if found else ())
+
+
+def _is_contested(chosen: Value, last: Value) -> bool:
+    """A "when x = 2" may only say where the result is taken, and a later rounding or clause may be the result."""
+    is_place = _PLACE.match(f"{chosen.before.rpartition(' ')[2]} {chosen.text}")
+    return not chosen.bold and bool(is_place or _RIVAL.search(last.before))
 
 
 def stated_words(sentence: str) -> str:
     """The words or the option that a sentence gives, without the reason for them."""
-    claim = re.split(r",? \(?(?:because|since|which|as)\b", sentence.replace("**", ""))[0].strip()
+    sentence = sentence.replace("**", "")
+    if (named := _NAMED.search(sentence)) and not re.search(
+        r"n['’]t\b|\b(?:not|or|and|because|since|unlike|than|[Yy]es|No)\b", sentence
+    ):
+        return named[0]
+    claim = re.split(r",? \(?(?:because|since|which|as)\b", sentence)[0].strip()
     if re.match(r"\W*(?:(?i:yes|no)\b|[A-J][.):])", claim):
         return claim
     return re.split(r"\b(?:is|are|be|was)\b:?(?! not\b)", claim)[-1].strip()

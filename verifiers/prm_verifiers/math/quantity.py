@@ -31,6 +31,7 @@ _ASIDE = re.compile(
     r"|,? ?\(?(?:‹where› [a-z](?:(?:,| ‹and›) [a-z])* ‹(?:is|are)›(?: a| an| ‹\w+›){0,3} ‹(?:constant|prime"
     r"|integer|number)s?›"
     r"|‹for› ‹(?:some|any)›(?: ‹\w+›){0,2} [a-z])\)?$"
+    r"|(?<=[^ ,(])[, ]+\(?[kn] ?∈ ?(?:\\mathbb\s*)?\{?‹?[NZ]›?\}?(?:[_^]\{?[*+]\}?)?\)?$"
     r"|^‹(?:approximately|about|exactly)› |^[=≈] ?|(?<=\d)\^?\{?‹?(?:st|nd|rd|th)›?\}?$",
     re.I,
 )
