@@ -16,6 +16,10 @@ def by_kernels(logits, rows, uniforms, sampling):
     return torch.tensor(checked(tokens.tolist()))
 
 
+def by_tensors(*arguments):
+    return torch.tensor(checked(draw(*arguments).tolist()))
+
+
 def by_the_cpu_kernel(*arguments):
     return torch.tensor(checked(cpu_kernel.draw(*arguments).tolist()))
 
@@ -77,9 +81,9 @@ def test_the_kernels_draw_the_same_tokens(dtype, temperature, top_p, top_k):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("fault", [torch.nan, torch.inf])
-@pytest.mark.parametrize("how", [by_kernels, by_the_cpu_kernel])
-@pytest.mark.parametrize("temperature", [0, 1.0])
-def test_the_kernels_draw_nothing_from_broken_logits(how, fault, temperature):
+@pytest.mark.parametrize("how", [by_tensors, by_kernels, by_the_cpu_kernel])
+@pytest.mark.parametrize(("temperature", "top_p"), [(0, 1.0), (1.0, 1.0), (1.0, 0.9)])
+def test_nothing_is_drawn_from_broken_logits(how, fault, temperature, top_p):
     logits = torch.zeros(1, 9000).index_fill(1, torch.tensor([5000]), fault)
     with pytest.raises(FloatingPointError):
-        how(logits, torch.tensor([0]), torch.zeros(1, dtype=torch.float64), Sampling(temperature, 1.0, 0, 1))
+        how(logits, torch.tensor([0]), torch.zeros(1, dtype=torch.float64), Sampling(temperature, top_p, 0, 1))

@@ -192,7 +192,7 @@ def mixed_requests(prompts, max_tokens):
 
 
 def check_against_the_plain_decoder(model, scheduler, requests):
-    expected = drain(PlainDecoder(model, 256), requests)
+    expected = drain(PlainDecoder(model, 256, 1 << 30), requests)
     assert drain(scheduler, requests) == expected
     assert scheduler._pool.free == scheduler._pool.size
     assert set(scheduler._trunks._idle) == set(scheduler._trunks._sorted)
@@ -223,6 +223,16 @@ def test_batches_and_memory_never_change_a_sample(
     assert check_against_the_plain_decoder(model, scheduler, mixed_requests(prompts, 70)) == {True, False}
 
 
+def test_the_plain_decoder_keeps_to_its_budget():
+    model, rows = tiny("mistral", sliding_window=8), []
+    model.register_forward_hook(lambda _, __, output: rows.append(len(output.logits)))
+    request = Request(tokens(10), {i: i for i in range(9)}, Sampling(1.0, 1.0, 0, 10))
+    token_bytes = 2 * 2 * 2 * 64 * 4  # keys and values, layers, kv heads, head size, float32
+    found = drain(PlainDecoder(model, 256, 3 * 20 * token_bytes), [request])
+    assert max(rows) == 3
+    assert found == drain(PlainDecoder(model, 256, 1 << 30), [request])
+
+
 def test_the_fused_kernels_draw_the_same_samples(fused):
     shared = fused(model := tiny("llama", num_key_value_heads=1))
     shared.two_batches_from = 5
@@ -237,7 +247,7 @@ def test_thousands_of_rows_draw_what_the_plain_decoder_does():
     sampling = Sampling(1.0, 1.0, 0, 40, frozenset({3}))
     prompts = [tokens(length, seed) for seed in range(20) for length in (30, 100, 300)]
     requests = [Request(p, {i: 100 * n + i for i in range(100)}, sampling) for n, p in enumerate(prompts)]
-    expected = drain(PlainDecoder(model, 256), requests)
+    expected = drain(PlainDecoder(model, 256, 1 << 30), requests)
     found = drain(Scheduler(FusedModel(model), 3000, 1 << 30), requests)
     assert sum(ours == plain for ours, plain in zip(found, expected, strict=True)) > 0.98 * len(expected)
 

@@ -95,13 +95,11 @@ def _load(name: str, options: EngineOptions) -> tuple[Decoder, int, int | None]:
     """The model's decoder, its batch size, and its number of positions."""
     model = load_model(AutoModelForCausalLM, name, options.device, options.dtype).eval()
     device, positions = model.device, positions_of(model)
-    if not can_share_prefixes(model.config):
-        batch_size = options.batch_size or BATCH_SIZE
-        return PlainDecoder(model, batch_size), batch_size, positions
-    shared = _tuned(model, options)
-    batch_size = options.batch_size or shared.batch_size
+    shared = _tuned(model, options) if can_share_prefixes(model.config) else None
+    batch_size = options.batch_size or (shared.batch_size if shared else BATCH_SIZE)
     budget = int(options.cache_gib * 2**30) if options.cache_gib else _spare_memory(device)
-    return Scheduler(shared, batch_size, budget), batch_size, positions
+    decoder = Scheduler(shared, batch_size, budget) if shared else PlainDecoder(model, batch_size, budget)
+    return decoder, batch_size, positions
 
 
 def _tuned(model: Any, options: EngineOptions) -> SharedPrefixModel:

@@ -9,6 +9,7 @@ from torch.nn.functional import pad
 from prm_factory.engines.base import Sampling
 
 _BLOCK = 256
+_SORTED_ROWS = 64  # a sort takes several times their memory
 _LOG2_E = math.log2(math.e)
 
 
@@ -29,7 +30,7 @@ def draw(logits: Tensor, rows: Tensor, uniforms: Tensor, sampling: Sampling) -> 
     blocks = weights.unflatten(1, (-1, _BLOCK))
     block, remainder = _invert(blocks.sum(-1)[rows], uniforms)
     offset, _ = _invert(blocks[rows, block], remainder)
-    return block * _BLOCK + offset
+    return (block * _BLOCK + offset).where(remainder.isfinite(), -1)
 
 
 def likeliest(logits: Tensor) -> Tensor:
@@ -48,7 +49,7 @@ def _invert(weights: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
     """The bin that each uniform falls in, and how far into it, which is again uniform."""
     edges = pad(weights.double().cumsum(-1), (1, 0))
     targets = uniforms.clamp(max=1 - 1e-12)[:, None] * edges[:, -1:]
-    bins = torch.searchsorted(edges, targets, right=True) - 1
+    bins = torch.searchsorted(edges, targets, right=True).clamp_(1, weights.shape[1]) - 1  # NaN has no bin
     low, high = edges.gather(1, bins), edges.gather(1, bins + 1)
     return bins[:, 0], ((targets - low) / (high - low))[:, 0]
 
@@ -57,8 +58,9 @@ def _filter(weights: Tensor, sampling: Sampling) -> Tensor:
     if 0 < sampling.top_k < weights.shape[1]:
         weights *= weights >= weights.topk(sampling.top_k).values[:, -1:]
     if sampling.top_p < 1:
-        ranked = weights.sort(descending=True).values
-        mass = ranked.cumsum(-1)
-        last_kept = (mass < sampling.top_p * mass[:, -1:]).sum(-1, keepdim=True)
-        weights *= weights >= ranked.gather(1, last_kept)
+        for some in weights.split(_SORTED_ROWS):
+            ranked = some.sort(descending=True).values
+            mass = ranked.cumsum(-1)
+            last_kept = (mass < sampling.top_p * mass[:, -1:]).sum(-1, keepdim=True)
+            some *= some >= ranked.gather(1, last_kept)
     return weights
