@@ -53,6 +53,12 @@ def tuned_vllm(words):
         return main(words)
 
 
+def best_dtype_here():
+    from prm_factory.engines.loading import best_dtype, device_for
+
+    return str(best_dtype(device_for("auto"))).removeprefix("torch.")
+
+
 def vllm_preloads(python):
     """The allocator and the OpenMP runtime that vLLM asks for on a CPU, where they are installed."""
     libraries = [find_library("tcmalloc_minimal"), *Path(python).absolute().parents[1].glob("lib/libiomp5.so")]
@@ -77,10 +83,11 @@ def main():
     parser.add_argument("--vllm-python", default=sys.executable, help="an interpreter that has vLLM")
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     args = parser.parse_args()
-    print(f"vLLM preloads {vllm_preloads(args.vllm_python)}\n| workload | torch | vLLM | ratio |", flush=True)
+    dtype = best_dtype_here()
+    print(f"{dtype}; vLLM preloads {vllm_preloads(args.vllm_python)}\n| workload | torch | vLLM | ratio |", flush=True)
     for name in args.only:
         model, source, count, k = WORKLOADS[name]
-        flags = f"--model {model} --k {k} --max-tokens 128 --dtype bfloat16 --context-length 2048"
+        flags = f"--model {model} --k {k} --max-tokens 128 --dtype {dtype} --context-length 2048"
         with tempfile.TemporaryDirectory() as folder:
             rows = islice({"gsm8k": gsm8k, "math": math}[source](args.math), count)
             (tasks := Path(folder, "tasks.jsonl")).write_text("".join(json.dumps(row) + "\n" for row in rows))

@@ -25,19 +25,25 @@ from prm_factory.engines.embedded.cpu.vectors import (
 )
 
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-MOST_ROWS = 6 if "+avx512f" in _FEATURES else 3  # their sums must fit into the registers
+_IS_AVX512 = "+avx512f" in _FEATURES
+_IS_AVX2 = {"+avx2", "+fma"} <= set(_FEATURES) and not _IS_AVX512
+_REGISTERS = 28 if _IS_AVX512 else 7  # in vectors, for a tile's sums and one level of its panel
+_ENOUGH_SUMS = 12 if _IS_AVX512 else 4  # with fewer, each instruction waits for the one before it
+WEIGHT_COLUMNS = 64 if _IS_AVX512 else 32  # of a panel; a tile passes over a wider one several times
+MOST_ROWS = 6
 DEPTH_STEP = 2  # a depth is a multiple of this
 PANEL_FIELDS = 4
 
 _INDEX = ir.IntType(64)
-_ENOUGH_SUMS = 12  # with fewer, each instruction waits for the one before it
 
 binding.initialize_native_asmparser()
 
 
 def beats_onednn(paired: bool) -> bool:
-    """With AVX-512 it does, unless oneDNN can use AMX."""
-    return "+avx512bf16" in _FEATURES and "+amx-bf16" not in _FEATURES if paired else "+avx512f" in _FEATURES
+    """With AVX2 or AVX-512 it does, unless oneDNN can use AMX."""
+    if paired and _IS_AVX512:
+        return "+avx512bf16" in _FEATURES and "+amx-bf16" not in _FEATURES
+    return _IS_AVX2 or _IS_AVX512
 
 
 def multiplier(columns: int) -> Any:
@@ -56,9 +62,11 @@ def multiplier(columns: int) -> Any:
             for height in range(1, MOST_ROWS + 1):
                 switch.add_case(height, case := builder.append_basic_block())
                 builder.position_at_end(case)
-                tile = _Tile(builder, height, columns // LANES, paired=left.dtype != types.float32)
-                tile.add(*values[2:4], *values[5:])
-                tile.write(*values[:2])
+                strip = min(columns // LANES, 1 << (_REGISTERS // (height + 1)).bit_length() - 1)
+                for first in range(0, columns // LANES, strip):
+                    tile = _Tile(builder, height, range(first, first + strip), columns, left.dtype != types.float32)
+                    tile.add(*values[2:4], *values[5:])
+                    tile.write(*values[:2])
                 builder.branch(done)
             builder.position_at_end(done)
 
@@ -74,15 +82,27 @@ def emit_dot(builder: Any, paired: bool, sums: Any, *factors: Any) -> Any:
         # As assembly, the order holds. LLVM would load far ahead, and run out of registers.
         kind = ir.FunctionType(FLOATS, [FLOATS, WORDS, WORDS])
         return builder.asm(kind, "vdpbf16ps $3, $2, $0", "=v,0,v,v", [sums, *factors], side_effect=True)
-    halves = [factors]
-    if paired:
-        halves = [
-            tuple(builder.shl(words, WORDS(16)) for words in factors),
-            tuple(builder.and_(words, WORDS(-1 << 16)) for words in factors),
-        ]
-    for half in halves:
-        sums = emit_call(builder, f"fmuladd.v{LANES}f32", FLOATS, *(builder.bitcast(w, FLOATS) for w in half), sums)
+    for half in range(1 + paired):
+        sums = _emit_multiply_add(builder, sums, *(_emit_floats(builder, words, paired, half) for words in factors))
     return sums
+
+
+def _emit_floats(builder: Any, words: Any, paired: bool, half: int) -> Any:
+    if paired:
+        words = builder.and_(words, WORDS(-1 << 16)) if half else builder.shl(words, WORDS(16))
+    return builder.bitcast(words, FLOATS)
+
+
+def _emit_multiply_add(builder: Any, sums: Any, left: Any, right: Any) -> Any:
+    if not _IS_AVX2:
+        return emit_call(builder, f"fmuladd.v{LANES}f32", FLOATS, left, right, sums)
+    # A vector is two registers here, and again only assembly keeps LLVM from running out of them.
+    part, lanes, results = ir.VectorType(ir.FloatType(), LANES // 2), list(range(LANES)), []
+    for picks in lanes[: LANES // 2], lanes[LANES // 2 :]:
+        parts = [builder.shuffle_vector(v, v, ir.VectorType(WORD, LANES // 2)(picks)) for v in (sums, left, right)]
+        kind = ir.FunctionType(part, [part] * 3)
+        results.append(builder.asm(kind, "vfmadd231ps $3, $2, $0", "=x,0,x,x", parts, side_effect=True))
+    return builder.shuffle_vector(*results, WORDS(lanes))
 
 
 @routine
@@ -93,12 +113,13 @@ def describe(panels: Any, nth: int, panel: Any, depth: int, ahead: int, pace: in
 
 
 class _Tile:
-    """Emits the code for one height. A small tile sums odd and even levels apart."""
+    """Emits the code for one height and some of a panel's vectors. A small tile sums odd and even levels apart."""
 
-    def __init__(self, builder: Any, height: int, width: int, paired: bool) -> None:
-        self._builder, self._height, self._width, self._paired = builder, height, width, paired
-        self._ways = DEPTH_STEP if height * width < _ENOUGH_SUMS and MOST_ROWS > 3 else 1
-        cells = product(range(self._ways), range(height), range(width))
+    def __init__(self, builder: Any, height: int, vectors: range, columns: int, paired: bool) -> None:
+        self._builder, self._height, self._vectors, self._paired = builder, height, vectors, paired
+        self._width = columns // LANES
+        self._ways = DEPTH_STEP if height * len(vectors) < _ENOUGH_SUMS else 1
+        cells = product(range(self._ways), range(height), vectors)
         self._sums = {cell: cgutils.alloca_once_value(builder, FLOATS(None)) for cell in cells}
 
     def add(self, left: Any, stride: Any, panels: Any, count: Any) -> None:
@@ -110,17 +131,19 @@ class _Tile:
             right, passed = builder.inttoptr(start, WORDS.as_pointer()), builder.load(levels_above)
             builder.store(builder.add(passed, depth), levels_above)
             rows = [builder.gep(self._row(left, stride, row, WORD), [passed]) for row in range(self._height)]
+            if _IS_AVX2:  # unless their origin is hidden, LLVM derives each row from the last at every level
+                rows = [builder.asm(ir.FunctionType(row.type, [row.type]), "", "=r,0", [row], False) for row in rows]
             with cgutils.for_range_slice(builder, _INDEX(0), depth, _INDEX(DEPTH_STEP)) as (first, _):
                 for step in range(DEPTH_STEP):
                     level = builder.add(first, _INDEX(step))
                     wanted = builder.add(ahead, builder.mul(level, pace))
-                    for line in range(self._width // 2):
+                    for line in range(self._vectors.start // 2, (self._vectors.stop + 1) // 2):
                         emit_prefetch(builder, builder.add(wanted, _INDEX(line * CACHE_LINE)))
                     self._add_level(rows, right, level, step % self._ways)
 
     def write(self, sums: Any, stride: Any) -> None:
         builder = self._builder
-        for row, vector in product(range(self._height), range(self._width)):
+        for row, vector in product(range(self._height), self._vectors):
             total, *others = (builder.load(self._sums[way, row, vector]) for way in range(self._ways))
             for other in others:
                 total = builder.fadd(total, other)
@@ -128,10 +151,10 @@ class _Tile:
 
     def _add_level(self, rows: list[Any], right: Any, level: Any, way: int) -> None:
         builder = self._builder
-        columns = [builder.load(self._past(right, level, self._width, n), align=4) for n in range(self._width)]
+        columns = [builder.load(self._past(right, level, self._width, n), align=4) for n in self._vectors]
         for row, words in enumerate(rows):
             spread = emit_spread(builder, builder.load(builder.gep(words, [level])))
-            for vector, column in enumerate(columns):
+            for vector, column in zip(self._vectors, columns, strict=True):
                 cell = self._sums[way, row, vector]
                 builder.store(emit_dot(builder, self._paired, builder.load(cell), column, spread), cell)
 

@@ -16,6 +16,7 @@ from prm_factory.engines.embedded.cpu.products import (
     DEPTH_STEP,
     MOST_ROWS,
     PANEL_FIELDS,
+    WEIGHT_COLUMNS,
     beats_onednn,
     describe,
     multiplier,
@@ -26,7 +27,7 @@ from prm_factory.engines.embedded.layers import Projection
 
 Project = Callable[[Array, Array], None]  # inputs, outputs
 
-_COLUMNS = 64
+_COLUMNS = WEIGHT_COLUMNS
 _HALF = _COLUMNS // 2
 _LEVEL_BYTES = 4 * _COLUMNS
 _SHUT = -80  # a lower gate would overflow, and lets as good as nothing through
