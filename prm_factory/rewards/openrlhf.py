@@ -2,12 +2,11 @@
 
 import re
 
-from prm_verifiers.fences import opens_thought
+from prm_verifiers.fences import SPECIAL_TOKEN, opens_thought
 
-_SPECIAL = r"<[|｜][^<>\s]{1,40}[|｜]>|</?s>|<(?:bos|eos|pad|end_of_turn)>|<turn\|>|\[(?:PAD|EOS)\]|\[e~\["
 _FINAL_CHANNEL = "<|channel|>final<|message|>"
 _LONGEST_SPECIAL = 48
-_NOISE = re.compile(rf"{_SPECIAL}|\s")
+_NOISE = re.compile(rf"{SPECIAL_TOKEN}|\s")
 
 
 def response_in(query: str, prompt: str) -> str:
@@ -15,7 +14,7 @@ def response_in(query: str, prompt: str) -> str:
     response = query[len(prompt) :] if query.startswith(prompt) else _after(query, _NOISE.sub("", prompt))
     response = response.rpartition(_FINAL_CHANNEL)[2]
     end = whole = len(response.rstrip())
-    while found := re.search(rf"(?:{_SPECIAL})\s*\Z", response[max(end - _LONGEST_SPECIAL, 0) : end]):
+    while found := re.search(rf"(?:{SPECIAL_TOKEN})\s*\Z", response[max(end - _LONGEST_SPECIAL, 0) : end]):
         if found[0].startswith("</s>") and "|" in response[end:whole]:  # this model ends otherwise, so it is XML
             break
         end -= len(found[0])

@@ -4,6 +4,7 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
+SPECIAL_TOKEN = r"<[|｜][^<>\s]{1,40}[|｜]>|</?s>|<(?:bos|eos|pad|end_of_turn)>|<turn\|>|\[(?:PAD|EOS)\]|\[e~\["
 _OPENING = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[ \t]*+([\w+#.-]*+)[^\n`~]*+\n")
 _MOST_QUOTED_FENCES = 16
 _ANSWER_TAG = re.compile(r"(?m)^[ \t]*<(?:answer|solution|code)>|</(?:answer|solution|code)>[ \t]*$")

@@ -74,6 +74,7 @@ def _is_phrase(answer: str) -> bool:
     """A box or tag may hold a whole sentence: "the maximum is 5"."""
     if answer.isdigit() or len(answer) > LONGEST_ANSWER:
         return False
-    return in_symbols(plain := in_digits(_TEXT.sub(r"\1", answer))) != plain or (
-        standard_form(answer).count("‹") > 1 and not is_readable(answer)
-    )
+    words = standard_form(answer).count("‹")
+    if words > 1 and not is_readable(answer):
+        return True
+    return words > 0 and in_symbols(plain := in_digits(_TEXT.sub(r"\1", answer))) != plain
