@@ -49,7 +49,7 @@ def reconsidered(said: Result, after: str, problem: str, finished: bool | None, 
 def _second_guess(after: str) -> str | None:
     if not ((guess := _SECOND_GUESS.match(after)) and (rest := prose.sentences(after[guess.end() :]))):
         return None
-    for other in prose.values(rest[0])[:1]:
-        if len(other.before.split()) <= 3 and not re.search("approx|about|equiv|as a|round", other.before):
-            return other.text
-    return None
+    others = prose.values(rest[0])
+    if not others or len(others[0].before.split()) > 3 or re.search("approx|about|equiv|as a|round", others[0].before):
+        return None
+    return others[0].text

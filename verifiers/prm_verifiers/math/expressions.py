@@ -24,7 +24,7 @@ from prm_verifiers.math.tree import (
     walk,
     with_children,
 )
-from prm_verifiers.math.units import DEGREE, PERCENT, RADIAN, UNIT_WORDS, Unit
+from prm_verifiers.math.units import DEGREE, PERCENT, RADIAN, UNIT_WORDS, Unit, conversion
 
 _SEVERAL = ("list", "or", "set")
 _DECIMAL = re.compile(r"(?:\w ?[=≈] ?)?-?(\d*)\.(\d+)")
@@ -95,10 +95,8 @@ def rounds_to(exact: str, decimal: str) -> bool:
     first, second = read_expression(exact), read_expression(decimal)
     if not (first and second):
         return False
-    if second.unit == PERCENT and first.unit is None:
-        first = first._replace(tree=_times(first.tree, number(100)))
-    elif first.unit and second.unit and first.unit.dimension == second.unit.dimension:
-        first = first._replace(tree=_times(first.tree, number(first.unit.size / second.unit.size)))
+    if factor := 100 if (first.unit, second.unit) == (None, PERCENT) else conversion(first.unit, second.unit):
+        first = first._replace(tree=_times(first.tree, number(factor)))
     return _rounds(second, first, 1)
 
 
@@ -152,16 +150,16 @@ def _readings(expected: Expression, given: Expression) -> Iterator[tuple[Node, N
     """Pairs of trees that are in the same unit."""
     if _units_agree(expected, given):
         yield expected.tree, given.tree
-    elif expected.unit and given.unit and expected.unit.dimension == given.unit.dimension:
-        yield expected.tree, _times(given.tree, number(given.unit.size / expected.unit.size))
+    elif scale := conversion(given.unit, expected.unit):
+        yield expected.tree, _times(given.tree, number(scale))
     for marked, other in ((expected, given), (given, expected)):
         factor = None
         if marked.unit == PERCENT and other.unit is None:
             factor = number(Fraction(1, 100))
         elif marked.unit == DEGREE and other.unit in (None, RADIAN):
             factor = quotient(PI, number(180))
-        elif marked.unit and marked.larger_unit and other.unit is None:
-            factor = number(marked.unit.size / marked.larger_unit.size)
+        elif other.unit is None and (scale := conversion(marked.unit, marked.larger_unit)):
+            factor = number(scale)
         if factor:
             converted = _times(marked.tree, factor)
             yield (converted, other.tree) if marked is expected else (other.tree, converted)

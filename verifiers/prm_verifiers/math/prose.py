@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from prm_verifiers.math.notation import BRACED, CJK, FUNCTIONS
 from prm_verifiers.math.spoken import in_digits, in_symbols
-from prm_verifiers.math.units import SCALES, UNIT_WORDS, is_subdivided
+from prm_verifiers.math.units import SCALES, UNIT_WORDS, conversion, read_unit
 
 # A dollar sign before a number and a word is money.
 _MATH = (
@@ -123,7 +123,8 @@ def values(sentence: str) -> Sequence[Value]:
             lead = " ".join(before).lower()
             if comparison := _COMPARISON.match(sentence, end):
                 lead += " not" if comparison["working"] else " than"
-            is_finer = unit and lead in UNIT_WORDS and raw.strip().isdigit() and is_subdivided(lead, unit)
+            follows_a_unit = unit and lead in UNIT_WORDS and raw.strip().isdigit()
+            is_finer = follows_a_unit and (conversion(read_unit(lead), read_unit(unit)) or 0) > 1
             if found and _ALTERNATIVE.search(lead) and len(before) < 6:
                 found[-1] = found[-1]._replace(options=(*found[-1].options, text))
             elif found and (_ADDITION.fullmatch(lead) or (len(before) == 1 and (raw[0] == "," or is_finer))):

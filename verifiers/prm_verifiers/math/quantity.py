@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from prm_verifiers.math.notation import CIRCULAR
-from prm_verifiers.math.units import SCALES, Unit, is_subdivided, read_unit
+from prm_verifiers.math.units import SCALES, Unit, conversion, read_unit
 
 _CURRENCY = re.compile(r"[¤€£¥] ?")
 _CONJUNCTION = re.compile(r"[ ,;]*‹(or|and)›[ ,]*(?=[^ ‹]|‹\w›)", re.I)
@@ -48,10 +48,10 @@ def read_quantity(text: str, thousands: bool = True) -> Quantity:
     if text.isdigit():
         return Quantity(text, None)
     text = _PROGRESSION.sub(_written_out, _ASIDE.sub("", text))
-    if (two := _TWO_UNITS.fullmatch(text)) and is_subdivided(two[2], two[4]):
+    if two := _TWO_UNITS.fullmatch(text):
         large, small = read_unit(two[2]), read_unit(two[4])
-        assert large and small
-        return Quantity(f"{two[1]}*({large.size / small.size})+{two[3]}", small, large)
+        if (factor := conversion(large, small)) and factor > 1:
+            return Quantity(f"{two[1]}*({factor})+{two[3]}", small, large)
     text = _CONJUNCTION.sub(lambda match: "∨" if match[1].lower() == "or" else ", ", text).replace(";", ", ")
     if thousands:
         text = _join_thousands(text)

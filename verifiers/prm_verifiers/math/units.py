@@ -58,10 +58,9 @@ def read_unit(text: str) -> Unit | None:
     return parts[0]
 
 
-def is_subdivided(larger: str, smaller: str) -> bool:
-    """As hours are into minutes."""
-    large, small = read_unit(larger), read_unit(smaller)
-    return bool(large and small and large.dimension == small.dimension and large.size > small.size)
+def conversion(source: Unit | None, target: Unit | None) -> Fraction | None:
+    """How many of `target` make one `source`, if they measure the same thing."""
+    return source.size / target.size if source and target and source.dimension == target.dimension else None
 
 
 def _temperature(match: re.Match[str]) -> str:

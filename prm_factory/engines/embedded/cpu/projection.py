@@ -27,11 +27,10 @@ from prm_factory.engines.embedded.layers import Projection
 
 Project = Callable[[Array, Array], None]  # inputs, outputs
 
-_COLUMNS = WEIGHT_COLUMNS
-_HALF = _COLUMNS // 2
-_LEVEL_BYTES = 4 * _COLUMNS
+_HALF = WEIGHT_COLUMNS // 2
+_LEVEL_BYTES = 4 * WEIGHT_COLUMNS
 _SHUT = -80  # a lower gate would overflow, and lets as good as nothing through
-_multiply = multiplier(_COLUMNS)
+_multiply = multiplier(WEIGHT_COLUMNS)
 
 
 class Ending(IntEnum):
@@ -42,7 +41,9 @@ class Ending(IntEnum):
 
 def projection(ending: Ending, *linears: nn.Linear) -> Project:
     first = linears[0]
-    fits = first.in_features % (2 * DEPTH_STEP) == 0 and sum(part.out_features for part in linears) % _COLUMNS == 0
+    fits = (
+        first.in_features % (2 * DEPTH_STEP) == 0 and sum(part.out_features for part in linears) % WEIGHT_COLUMNS == 0
+    )
     is_faster = beats_onednn(paired=first.weight.dtype == torch.bfloat16)
     return (_by_panels if fits and is_faster else _by_onednn)(ending, *linears)
 
@@ -67,7 +68,7 @@ def _by_panels(ending: Ending, *linears: nn.Linear) -> Project:
         """[panel, column, ...]. A gate's panel has half its columns from each layer."""
         if ending == Ending.GATE:
             return torch.cat([part.unflatten(0, (-1, _HALF)) for part in parts], 1)
-        return torch.unflatten(torch.cat(parts), 0, (-1, _COLUMNS))
+        return torch.unflatten(torch.cat(parts), 0, (-1, WEIGHT_COLUMNS))
 
     words = arranged([part.weight.detach() for part in linears]).view(torch.int32).mT
     torch.from_numpy(panels := empty(*words.shape, dtype=np.int32)).copy_(words)
@@ -88,18 +89,18 @@ def _run_jobs(panels: Any, biases: Any, ending: int, inputs: Any, outputs: Any, 
     (rows, width), depth = inputs.shape, panels.shape[1]
     tiles = -(-rows // MOST_ROWS)
     (height, taller), pace = divmod(rows, tiles), -(-_LEVEL_BYTES // tiles)
-    sums, places = scratch(MOST_ROWS * _COLUMNS, np.float32), scratch(PANEL_FIELDS, np.intp)
+    sums, places = scratch(MOST_ROWS * WEIGHT_COLUMNS, np.float32), scratch(PANEL_FIELDS, np.intp)
     job = claim(at(runs, 0), len(runs), thread)
     while job >= 0:
         panel, tile = divmod(job, tiles)
         top, count = tile * height + min(tile, taller), height + (tile < taller)
-        words = at(panels, panel * depth * _COLUMNS)
+        words = at(panels, panel * depth * WEIGHT_COLUMNS)
         describe(places, 0, words, depth, address(words) + depth * (_LEVEL_BYTES + tile * pace), pace)
-        _multiply(sums, _COLUMNS, at(inputs, top * width), width, count, places, 1)
+        _multiply(sums, WEIGHT_COLUMNS, at(inputs, top * width), width, count, places, 1)
         job = claim(at(runs, 0), len(runs), thread)  # after the writes below, it would wait for them
-        bias, column = at(biases, panel * _COLUMNS), panel * (_HALF if ending == Ending.GATE else _COLUMNS)
+        bias, column = at(biases, panel * WEIGHT_COLUMNS), panel * (_HALF if ending == Ending.GATE else WEIGHT_COLUMNS)
         for row in range(count):
-            _end(ending, at(sums, row * _COLUMNS), bias, at(outputs, (top + row) * outputs.shape[1] + column))
+            _end(ending, at(sums, row * WEIGHT_COLUMNS), bias, at(outputs, (top + row) * outputs.shape[1] + column))
 
 
 @routine
@@ -109,6 +110,6 @@ def _end(ending: int, sums: Any, bias: Any, outputs: Any) -> None:
             gate, up = load(sums, left) + load(bias, left), load(sums, _HALF + left) + load(bias, _HALF + left)
             store(outputs, left, gate * up / (1 + exp2(-LOG2_E * where_below(gate, _SHUT, _SHUT, gate), outputs)))
     else:
-        for left in range(0, _COLUMNS, LANES):
+        for left in range(0, WEIGHT_COLUMNS, LANES):
             result = load(sums, left) + load(bias, left)
             store(outputs, left, result + load(outputs, left) if ending == Ending.ADD else result)
