@@ -230,6 +230,9 @@ def test_what_earns_nothing(response):
         ("2", "It attains its maximum of $8$ when $x = 2$.", None),
         ("12", "The boat's speed is 15 km/h and the current is 12 km/h.", None),
         ("15", "She has 25 left.\n\nQuestion: What is 3 times 5?\nAnswer: 15", None),
+        ("2, 3", "The answer is 2 or 3. Hmm, their sum is 5.", None),
+        ("2, 3", "One root is \\boxed{3}.\n\nThe other is \\boxed{2}. Hmm, their sum is 5.", None),
+        ("2, 3", "So x is 2 or 3.\nQuestion: What is 4 + 5?\nAnswer: 9", None),
         ("2:3", "The ratio is 2 to 3.", True),
         ("7.25", "The answer is 7 dollars and 25 cents.", True),
         ("150", "It takes 2 hours 30 minutes.", True),
@@ -245,6 +248,7 @@ def test_answers_that_are_not_one_number(reference, response, passed):
 def test_knowing_how_a_response_ended():
     assert verify_math("42", "Adding gives 42", finished=True).passed
     assert verify_math("42", r"So \boxed{42}. To check, we", finished=False).passed
+    assert verify_math("1/3", r"\boxed{1/3} or 0.333. To check, we", finished=False).passed
     for response in ("She has 42 apples.", "The answer is 42", r"First, r = \boxed{3}. Then"):
         assert verify_math("42", response, finished=False).status is Status.CUT_OFF
 

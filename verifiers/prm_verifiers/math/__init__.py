@@ -47,7 +47,8 @@ def _judge(expected: Reference, commitment: Commitment, problem: str) -> Verdict
     try:
         if _is_right(expected, commitment, problem):
             return Verdict(Status.PASSED, shown)
-        if len(commitment.parts) > 1 and _is_right(expected, Commitment([parts := ", ".join(commitment.parts)]), ""):
+        parts = ", ".join(commitment.parts)
+        if len(commitment.parts) > 1 and _is_right(expected, Commitment([parts], commitment.ambiguous), ""):
             return Verdict(Status.PASSED, parts)
     except (Undecidable, OutOfTime) as error:
         return Verdict(Status.UNDECIDED, shown, str(error))

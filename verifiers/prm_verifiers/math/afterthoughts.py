@@ -28,7 +28,7 @@ _CHECK = re.compile(r"check|verif|confirm|make sure|\bmatches|\bis (?:right|corr
 
 
 def reconsidered(said: Result, after: str, problem: str, finished: bool | None, words: bool) -> Result:
-    """`said` itself, unless the text `after` it changes what the response stands by."""
+    """`said`, unless the text `after` it changes what the response stands by."""
     if RETRACTION.match(re.sub(r"\\[)\]]|\$|\s*\n", "", after[:200])):
         return Result()
     if other := _second_guess(after):
@@ -42,8 +42,7 @@ def reconsidered(said: Result, after: str, problem: str, finished: bool | None, 
     last = Result() if finished is False else closing_result(rework, problem, bool(finished), words)
     if admits and not checks:
         return last
-    others = [answer for answer in last.answers if answer not in said.answers]
-    return Result((*said.answers, *others), ambiguous=True) if others else said
+    return said if set(last.answers) <= set(said.answers) else prose.either(said.answers, last.answers)
 
 
 def _second_guess(after: str) -> str | None:

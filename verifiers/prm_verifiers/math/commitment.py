@@ -89,15 +89,16 @@ def find_commitment(
     if first and _marked(own, problem, words)[0]:
         return first
     last = _committed(text, problem, finished, words)
-    return Commitment([*first.answers, *last.answers], ambiguous=True) if first and last else first or last
+    return Commitment(*prose.either(first.answers, last.answers)) if first and last else first or last
 
 
 def _committed(text: str, problem: str, finished: bool | None, words: bool) -> Commitment | None:
     marked, commitment = _marked(text, problem, words)
     if commitment:
         said = Result(tuple(commitment.answers), commitment.ambiguous)
-        if (result := reconsidered(said, commitment.after, problem, finished, words)) is said:
-            return commitment
+        result = reconsidered(said, commitment.after, problem, finished, words)
+        if result.answers[: len(said.answers)] == said.answers:  # they still stand, perhaps beside others
+            return commitment._replace(answers=result.answers, ambiguous=result.ambiguous)
     elif marked or finished is False:
         return None
     else:

@@ -95,6 +95,11 @@ class Result(NamedTuple):
     ambiguous: bool = False  # the wording does not single one out; otherwise they are offered together
 
 
+def either(first: Sequence[str], second: Sequence[str]) -> Result:
+    """It is unclear which is meant. The answers of each may together be one of several parts."""
+    return Result(tuple(dict.fromkeys((*first, *second, ", ".join(first), ", ".join(second)))), ambiguous=True)
+
+
 def sentences(text: str) -> list[str]:
     """A line that ends with a colon or a verb runs on into what it announces."""
     found, start = [], 0
