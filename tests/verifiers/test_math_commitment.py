@@ -238,11 +238,53 @@ def test_what_earns_nothing(response):
         ("150", "It takes 2 hours 30 minutes.", True),
         ("2.5", "It takes **2.5 hours** (150 minutes).", True),
         ("42", "The answer is 42. Wait, 6 are bad, so 36 are left.", None),
+        ("100", "He has 95 left. I am 100% certain.", False),
+        ("12", "3 × 4 = 12. That means 8 apples remain.", None),
+        ("12", "3 × 4 = 12. That means she reads 12 pages in 4 days.", True),
+        ("1", "He eats 2 × 3 = 6. That leaves him with 1 pear for his 3 friends.", True),
+        ("31", "31\n\nExplanation: we share 124 pens among 4.", True),
+        ("31", "31\n\nExplanation: 124 / 4 = 32.", False),
     ],
 )
 def test_answers_that_are_not_one_number(reference, response, passed):
     verdict = verify_math(reference, response)
     assert verdict.passed is passed, verdict
+
+
+@pytest.mark.parametrize(
+    ("reference", "response", "passed"),
+    [
+        ("7.5", "Le prix total est donc 7,50 €.", True),
+        ("750", "Le prix total est donc 7,50 €.", False),
+        ("1.75", r"\boxed{1{,}75}", True),
+        ("3200", "Zusammen kosten sie **3.200 Euro**.", True),
+        ("1250.5", r"\boxed{1.250,5}", True),
+        ("1, 2", r"Die Lösungen sind also \boxed{1,2}", True),
+        ("3200", r"The answer is \boxed{3.200}", False),
+        ("1.2", r"The roots are \boxed{1,2}", False),
+        ("18", "Ella gana 18 dólares.", True),
+        ("18", "Ответ: 18 рублей.", True),
+        ("18", "Ответ: 18 тысяч рублей.", False),
+        ("18000", "Ответ: 18 тысяч рублей.", True),
+        ("18", "Ответ: не 18", False),
+        ("18", "정답은 18달러입니다.", True),
+        ("18", "উত্তর হল ১৮।", True),
+        ("25", "所以他一共有二十五个苹果。", True),
+        ("105", "答案是一百零五", True),
+        ("350", r"\boxed{三百五}", True),
+        ("1/3", "答案是三分之一。", True),
+        ("1", "所以它是一个三角形。", False),
+        ("3", "它是三角形。", False),
+    ],
+)
+def test_other_languages(reference, response, passed):
+    verdict = verify_math(reference, response, finished=True)
+    assert verdict.passed is passed, verdict
+
+
+def test_a_number_word_beside_the_problems_own_digits_is_not_overlooked():
+    response, problem = "With 9 and 7 together, he has sixteen cards.", "Bo has 9 cards and wins 7."
+    assert [verify_math(reference, response, problem=problem).passed for reference in ("16", "17")] == [None, False]
 
 
 def test_knowing_how_a_response_ended():

@@ -6,6 +6,11 @@ from prm_verifiers import Status, verify_math
 
 # Each line is a reference, a relation, and an answer: == passes, != fails, ?? is undecided.
 CASES = r"""
+5 kJ == 5000 J
+5 kJ != 5 \text{ J}
+2 != 2kn
+4.1e-7 == 4.1 × 10⁻⁷ J
+3e8 == 3 \times 10^8 m/s
 1200 == 1\,200
 1200 == 1 200
 1,200 == 1200.00

@@ -5,6 +5,7 @@ import re
 from prm_verifiers.kinds import LONGEST_RESPONSE
 from prm_verifiers.math import prose
 from prm_verifiers.math.commitment import Commitment, find_commitment
+from prm_verifiers.math.continental import in_english_notation, is_continental
 from prm_verifiers.math.equivalence import equivalent, is_readable, restates, standard_form
 from prm_verifiers.math.limits import LONGEST_ANSWER, OutOfTime, Undecidable, cpu_budget
 from prm_verifiers.math.reference import Reference, read_reference
@@ -26,7 +27,7 @@ def verify_math(reference: str, response: str, *, problem: str = "", finished: b
     with cpu_budget():
         expected = read_reference(reference)
         commitment = find_commitment(response, problem, finished, expected.is_words)
-        verdict = _judge(expected, commitment, problem) if commitment else _NO_ANSWER
+        verdict = _judge(expected, commitment, problem, response) if commitment else _NO_ANSWER
     if expected.fault and not verdict.passed:
         return Verdict(Status.BAD_REFERENCE, verdict.answer, expected.fault)
     if finished is False and not (verdict.passed and commitment and commitment.closed):
@@ -42,10 +43,10 @@ def reference_fault(reference: str) -> str | None:
 _NO_ANSWER = Verdict(Status.NO_ANSWER, detail="the response commits to no answer")
 
 
-def _judge(expected: Reference, commitment: Commitment, problem: str) -> Verdict:
+def _judge(expected: Reference, commitment: Commitment, problem: str, response: str) -> Verdict:
     shown = ", ".join(commitment.answers)
     try:
-        if _is_right(expected, commitment, problem):
+        if _is_right_abroad(expected, commitment, response) or _is_right(expected, commitment, problem):
             return Verdict(Status.PASSED, shown)
         parts = ", ".join(commitment.parts)
         if len(commitment.parts) > 1 and _is_right(expected, Commitment([parts], commitment.ambiguous), ""):
@@ -69,6 +70,14 @@ def _is_right(expected: Reference, commitment: Commitment, problem: str) -> bool
     if right and ambiguous and not (len(answers) > 1 and all(equivalent(expected.text, other) for other in answers)):
         raise Undecidable("the sentence has several values, and does not say which is the answer")
     return right
+
+
+def _is_right_abroad(expected: Reference, commitment: Commitment, response: str) -> bool:
+    """With a decimal comma, or with dots between thousands."""
+    answers = [in_english_notation(answer) for answer in commitment.answers]
+    if answers == list(commitment.answers) or not is_continental(commitment.answers[-1], response):
+        return False
+    return _is_right(expected, commitment._replace(answers=answers), "")
 
 
 def _is_phrase(answer: str) -> bool:

@@ -24,11 +24,17 @@ _REFUSAL = (
 )
 _NO_CONCLUSION = re.compile(f"{_PLAN}|{_DOUBT}|{_REFUSAL}", re.I)
 _PLEASANTRY = re.compile(
-    r"\W*(?:i hope|hope (?:this|that)|let me know|feel free|this (?:completes|concludes)|done\b|q\.?e\.?d)", re.I
+    r"\W*(?:i hope|hope (?:this|that)|let me know|feel free|this (?:completes|concludes)|done\b|q\.?e\.?d"
+    r"|(?:i(?:['’]m| am) \d+ ?% (?:sure|certain|confident)|confidence\W+\d+ ?%)[^\d]*$)",
+    re.I,
 )
 _FOOTNOTE = re.compile(r"\W*(?:(?:quick |double-)?check|verification|note|to (?:verify|check|confirm))\**:", re.I)
 _OBJECTION = re.compile(r"\b(?:not|contradict\w*|impossible|error|mistake|wrong)\b")
 _REMARK = re.compile(f"(?:This|That|These) (?!.*{_OBJECTION.pattern})")
+_OUTCOME = re.compile(
+    r"\w+ (?:\w+ )?(?:leaves?|makes?(?! sense)|brings?|means?|results? in|totals?|adds? up|amounts? to|costs?)\b"
+)
+_EXPLANATION = re.compile(r"\s*([^\n]{1,200})\n\W*(?:explanation|reason(?:ing)?|here['’]s (?:how|why))\**:", re.I)
 _ITEM_NUMBER = re.compile(r"^\d\d?[.)] +(?=\**[A-Z])")
 _LOOKS_FINISHED = re.compile(r"(?:(?<!\.)[.!。！]|\\[\])]|\$|\*\*|\\end\{\w+\*?\})[\s*\"')]*\Z")
 
@@ -49,6 +55,30 @@ def closing_result(text: str, problem: str, finished: bool, words: bool) -> Resu
         return Result()
     if words:
         return Result((prose.stated_words(last),))
-    if _REMARK.match(last) and not any(value.is_stated for value in found) and not _NO_CONCLUSION.search(ending[0]):
-        last = ending[0] if any(value.is_stated for value in prose.values(ending[0])) else last
-    return prose.result_of(last, problem)
+    result = prose.result_of(last, problem)
+    if _states_a_value(last):
+        return result
+    if opening := _explained(text, problem):
+        return opening
+    if _REMARK.match(last) and _states_a_value(ending[0]) and not _NO_CONCLUSION.search(ending[0]):
+        earlier = prose.result_of(ending[0], problem)
+        is_news = not prose.numbers(" ".join(result.answers)) <= prose.numbers(problem) and not _repeats(last, earlier)
+        return prose.either(earlier.answers, result.answers) if is_news and _OUTCOME.match(last) else earlier
+    return result
+
+
+def _states_a_value(sentence: str) -> bool:
+    return any(value.is_stated for value in prose.values(sentence))
+
+
+def _explained(text: str, problem: str) -> Result | None:
+    """An answer that opens the text, ahead of its explanation."""
+    opening = _EXPLANATION.match(text)
+    if not opening or _NO_CONCLUSION.search(opening[1]):
+        return None
+    result = prose.result_of(opening[1], problem)
+    return result if len(result.answers) == 1 and len(prose.values(opening[1])) == 1 else None
+
+
+def _repeats(sentence: str, result: Result) -> bool:
+    return any(prose.numbers(answer.rpartition("=")[2]) & prose.numbers(sentence) for answer in result.answers)

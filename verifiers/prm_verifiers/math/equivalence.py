@@ -5,6 +5,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from prm_verifiers.math import forms
+from prm_verifiers.math.chinese import lone_numeral_in_digits
 from prm_verifiers.math.limits import LONGEST_ANSWER, Undecidable
 from prm_verifiers.math.notation import literal, normalise
 from prm_verifiers.math.quantity import read_quantity
@@ -59,7 +60,7 @@ def is_readable(reference: str) -> bool:
 
 @lru_cache(maxsize=1 << 14)
 def standard_form(text: str) -> str:
-    return forms.spell_in_digits(normalise(text))
+    return forms.spell_in_digits(normalise(lone_numeral_in_digits(text)))
 
 
 @lru_cache(maxsize=1 << 16)

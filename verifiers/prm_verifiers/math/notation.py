@@ -12,7 +12,13 @@ from prm_verifiers.math.units import UNIT_WORDS
 BRACED = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
 CIRCULAR = "sin|cos|tan|cot|sec|csc"
 FUNCTIONS = f"arcsin|arccos|arctan|arccot|sinh|cosh|tanh|{CIRCULAR}|exp|log|ln|lg|max|min|gcd|lcm|cis|conj|det"
-CJK = "\u4e00-\u9fff"
+# Chinese, Japanese, Korean, Thai, Telugu, Bengali, Devanagari, Arabic and Cyrillic, without their digits.
+_SCRIPTS = (
+    "\u4e00-\u9fff\u3041-\u30fc\uac00-\ud7a3\u0e01-\u0e4e\u0c00-\u0c63"
+    "\u0980-\u09e3\u0900-\u0963\u0621-\u0652\u0400-\u04ff"
+)
+_ACCENTED = "À-ÖØ-öø-ɏ\u1e00-\u1eff"
+FOREIGN_WORD = f"[{_SCRIPTS}]+|(?<![a-zA-Z])[a-zA-Z]*+[{_ACCENTED}][a-zA-Z{_ACCENTED}]*"
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
 _SIGNS = {
@@ -76,11 +82,14 @@ _CIRCLED = re.compile("([①-⑨])[ ,，、]*")  # they number statements, so �
 _VULGAR = re.compile("[¼-¾⅐-⅞]")
 _TEXT = re.compile(rf"\\(?:text(?:bf|it|rm|sf|tt|normal|up)?|mbox|hbox|mathrm|operatorname|emph)\s*({BRACED})")
 _STYLE = re.compile(rf"\\(?:math(?:bf|it|sf|tt)|boldsymbol|bm|underline|boxed|fbox)\s*({BRACED})")
-_LETTERS = re.compile(rf"\\(?:begin|end|mathbb)\s*\{{\w+\*?\}}|\\[a-zA-Z]+|‹[^›]*›|[a-zA-Z]+(?:'[a-z]+)?|[{CJK}]+")
+_LETTERS = re.compile(
+    rf"\\(?:begin|end|mathbb)\s*\{{\w+\*?\}}|\\[a-zA-Z]+|‹[^›]*›|{FOREIGN_WORD}|[a-zA-Z]+(?:'[a-z]+)?"
+)
 _FUNCTION = re.compile(f"{FUNCTIONS}|sqrt")
 _BARE_NAMES = {"pi": "π", "inf": "∞", "infinity": "∞", "oo": "∞", "cbrt": "\\root{3}"}
 _SHORT_WORDS = {"or", "no", "is", "to", "of", "if", "yes", "true", "false"}
 _CONJUNCTIONS = {"或": "or", "或者": "or", "和": "and", "且": "and", "与": "and"}
+_PLAIN = r"[\d.,]+(?:[eE][-+]?\d+| *(?:[*x]|\\times|\\cdot) *10\^\{?[-+]?\d+\}?)?"  # a number that a unit may follow
 
 _LAYOUT = [
     (re.compile(pattern), replacement)
@@ -98,7 +107,7 @@ _LAYOUT = [
         (r"(?<![_^])\{([:.=])\}", r"\1"),
         (r"\\[bx]?cancel" + BRACED, " "),
         (r"\\[,;:> ]|\\$", " "),
-        (r"^( *-?[\d.,]+) +(N|J|W|V|K|Pa|Hz) *$", r"\1\\text{ \2}"),
+        (rf"^( *-?{_PLAIN}) +(k?(?:[NJWV]|Pa)|K|[kMG]?Hz) *$", r"\1\\text{ \2}"),
         (r"\\!|\\(?=\d)", ""),
         (r"\\%", "%"),
         (r"\\angle(?=[A-Z])", ""),
@@ -203,7 +212,7 @@ def _letters(match: re.Match[str]) -> str:
         and re.match(r"\s*(?:$|[.,/]|\^\{?[23]\}?\s*$|[a-z]{2})", after)
     ):
         # One letter is a unit only after a plain number and a space: "7 m", but not "7m" or "n + 7 m".
-        alone = re.fullmatch(r"(?:[^a-zA-Z]*= *)?[\d.,]+ +", match.string[: match.start()])
+        alone = re.fullmatch(rf"(?:[^a-zA-Z]*= *)?-?{_PLAIN} +", match.string[: match.start()])
         if len(run) > 1 or alone:
             return f"‹{run}›"
     if _FUNCTION.fullmatch(run):

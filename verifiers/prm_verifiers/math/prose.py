@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from prm_verifiers.math.notation import BRACED, CJK, FUNCTIONS
+from prm_verifiers.math.notation import BRACED, FOREIGN_WORD, FUNCTIONS
 from prm_verifiers.math.spoken import in_digits, in_symbols
 from prm_verifiers.math.units import SCALES, UNIT_WORDS, conversion, read_unit
 
@@ -15,7 +15,7 @@ _MATH = (
     r"|(?<![\\\d])\$(?!\d[\d,.]*\**[\s,.]+(?!\\)[a-zA-Z]{2,}\b)(?:\\.|[^$\n\\]){1,2000}+\$(?!\d)"
 )
 _SENTENCE_END = re.compile(
-    rf"{_MATH}|\b(?:[ap]\.m|e\.g|i\.e|sq|Mrs?|Ms|Dr|approx)\.|(?P<end>(?:[.?]|(?<![\d)}}])!)[*\"']*(?=\s|$)|[。！？]|\n)",
+    rf"{_MATH}|\b(?:[ap]\.m|e\.g|i\.e|sq|Mrs?|Ms|Dr|approx)\.|(?P<end>(?:[.?]|(?<![\d)}}])!)[*\"']*(?=\s|$)|[。！？।]|\n)",
     re.S,
 )
 _NOT_PROSE = rf"(?:{FUNCTIONS}|sqrt|cbrt|pi|infinity)\b(?! [a-z]{{2}})"
@@ -31,7 +31,7 @@ _WORD = re.compile(
           | [A-Za-z]{{2}}(?![\d^_(]|\s*[+^=]|\s*[-*/]\s*\w\b)  # but not the ab of ab + c
           | [aAI](?=[ ][a-z]{{2}}(?<!or)(?<!is)) | I(?=') | [aA](?=[ ]\**(?:\\?\$)?\d)
         )(?:['’-][a-z]{{2,}}|['’][a-z])*\b
-        | [{CJK}]+
+        | {FOREIGN_WORD}
     )""",
     re.S | re.X,
 )
@@ -41,16 +41,18 @@ _COMPARISON = re.compile(
     r"(?P<working> (?:\$?\d|twice|half|\w+ times))?"
 )
 _QUALIFIER = re.compile(
-    r"(?:or (?:more|less|fewer|greater|higher|lower|above|below|so)|squared|cubed|factorial)\b|[万亿]|以[上下]"
+    r"(?:or (?:more|less|fewer|greater|higher|lower|above|below|so)|squared|cubed|factorial)\b|以[上下]"
+    f"|{'|'.join(scale for scale in SCALES if not scale.isascii())}"
 )
 _OPERATOR = re.compile(r"\s*(?:[=+×÷]|[-*/x]\s+\$?[\d(])")
-_EDGES = " \t\r\n*_`\"'“”.,;:，。：；"
+_EDGES = " \t\r\n*_`\"'“”.,;:，。：；।"
 _ALTERNATIVE = re.compile(r"(?:\bor(?: (?:maybe|possibly|perhaps|else|about|approximately))?|或者?)$")
 _ADDITION = re.compile(r"(?:[a-z]+ )?and|和")
 _CONSEQUENCE = re.compile(r"\b(?:so|then|therefore|thus|hence|giving|leaving|making)\b|所以|因此")
 _STATES = re.compile(
     r"(?:\b(?:is|are|was|were|be|equals?|equal to|gets?|gives?(?: us)?|obtain|yields?|total of|simplifies to|"
-    r"evaluates to|comes to|answer)(?: (?:indeed|exactly|just|only|simply|therefore|thus|still|also"
+    r"evaluates to|comes to|answer|(?:leaves?|leaving|left|ends? up)(?: \w+)? with)"
+    r"(?: (?:indeed|exactly|just|only|simply|therefore|thus|still|also"
     r"|approximately|about))*"
     r"|[是为得剩]|剩下|等于)$"
 )
@@ -61,7 +63,7 @@ _CIRCUMSTANCE = re.compile(
 _DENIAL = re.compile(
     r"(?:\b(?:not|never|cannot|neither|nor)|n['’]t)(?: (?:be|equal|to|exactly|have|get))*$|\b(?:at least"
     r"|at most|more than|"
-    r"less than|greater than|fewer than|between|except|but|instead of|rather than)$|不是|不等于|不为"
+    r"less than|greater than|fewer than|between|except|but|instead of|rather than)$|不是|不等于|不为|\bне$"
 )
 _CITATION = re.compile(
     r"\b(?:(?:shown|seen|found|computed|calculated|derived|stated|as) (?:above )?in|from|see|using|by) "
@@ -148,7 +150,25 @@ def values(sentence: str) -> Sequence[Value]:
 
 
 def result_of(sentence: str, problem: str) -> Result:
-    found = values(in_symbols(sentence, problem)) or values(in_symbols(in_digits(sentence), problem))
+    """A number word is read where the digits beside it only repeat the problem."""
+    given = numbers(problem)
+    found = values(in_symbols(sentence, problem))
+    result = _chosen(found, given)
+    is_settled = any(value.is_stated for value in found) or not numbers(" ".join(result.answers)) <= given
+    if is_settled or (spelt := in_digits(sentence)) == sentence:
+        return result
+    other = _chosen(values(in_symbols(spelt, problem)), numbers(in_digits(problem)))
+    if not found:
+        return other
+    is_news = not numbers(" ".join(other.answers)) <= numbers(in_digits(problem)) | {"1"}  # "one" is often a pronoun
+    return either(result.answers, other.answers) if is_news else result
+
+
+def numbers(text: str) -> set[str]:
+    return set(re.findall(r"\d+(?:\.\d+)?", text.replace(",", "")))
+
+
+def _chosen(found: Sequence[Value], given: set[str]) -> Result:
     consequences = [i for i, value in enumerate(found) if _CONSEQUENCE.search(value.before)]
     if consequences and any(value.is_stated for value in found[consequences[-1] :]):
         found = found[consequences[-1] :]
@@ -158,7 +178,6 @@ def result_of(sentence: str, problem: str) -> Result:
     if stated:  # what follows "which" or "when" only comments on the result
         asides = [i for i, value in enumerate(found) if i > stated[0] and _ASIDE.search(value.before)]
         found = found[: asides[0]] if asides else found
-    given = set(re.findall(r"\d+(?:\.\d+)?", problem.replace(",", "")))
     preferences: tuple[Callable[[Value], object], ...] = (
         lambda value: value.bold,
         lambda value: re.search(r"\d|\\pi", value.text) or value.is_stated,

@@ -17,7 +17,7 @@ _TRAILING_UNIT = re.compile(
 _TWO_UNITS = re.compile(rf"(\d+) ?({_WORD}),? ?(?:‹and› )?([\d.]+) ?({_WORD})")  # 1 hour 30 minutes
 _PROGRESSION = re.compile(r"(?:^|(?<=[{(]))(?:-?\d{1,9}, ?){2,4}(?:…|\.\.\.),? ?-?\d{1,9}(?= ?(?:$|\\\}|\)))")
 _LONGEST_PROGRESSION = 200
-_SCALE = re.compile(rf"(\d[\d.]*|\}}) ?‹({'|'.join(SCALES)})s?(?:›|(?<=[万亿])([^›]+›))", re.I)
+_SCALE = re.compile(rf"(\d[\d.]*|\}}) ?‹({'|'.join(SCALES)})(?:[sаи]|ов)?(?:›|(?<=[万亿億만])([^›]+›))", re.I)
 # After a number these change what it says, so they are not a unit to ignore.
 QUALIFIERS = re.compile(
     r"\b(?:or|not|no|n't|maybe|perhaps|possibly|wrong|incorrect|least|most|than|factorial|plus|minus|pi|root|power|"

@@ -2,6 +2,7 @@
 
 import re
 
+from prm_verifiers.math.chinese import stated_numerals_in_digits
 from prm_verifiers.math.forms import NUMBER_WORDS
 
 _PARTS = "third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
@@ -48,7 +49,7 @@ def in_symbols(sentence: str, problem: str = "") -> str:
 
 
 def in_digits(sentence: str) -> str:
-    return _WHOLE_IN_WORDS.sub(lambda match: str(_value(match[0])), sentence)
+    return _WHOLE_IN_WORDS.sub(lambda match: str(_value(match[0])), stated_numerals_in_digits(sentence))
 
 
 def _value(number: str) -> int:

@@ -34,6 +34,12 @@ _TABLE = {
     "radian": "rad radian = 1",
     "celsius": "celsius = 1",
     "fahrenheit": "fahrenheit = 1",
+    "energy": "j joule = 1; kj kilojoule = 1000",
+    "force": "n newton = 1; kn kilonewton = 1000",
+    "power": "w watt = 1; kw kilowatt = 1000",
+    "voltage": "v volt = 1; kv kilovolt = 1000",
+    "pressure": "pa pascal = 1; kpa kilopascal = 1000",
+    "frequency": "hz hertz = 1; khz kilohertz = 1000; mhz megahertz = 1e6; ghz gigahertz = 1e9",
 }
 _UNITS = {
     spelling: Unit(dimension, Fraction(size))
@@ -44,9 +50,9 @@ _UNITS = {
 }
 _POWERS = {"square": 2, "sq": 2, "squared": 2, "^2": 2, "平方": 2, "cubic": 3, "cubed": 3, "^3": 3, "立方": 3}
 
-UNIT_WORDS = frozenset(_UNITS)
+UNIT_WORDS = frozenset(_UNITS) - set("j kj n kn w kw v kv pa kpa".split())  # in lower case these are variables
 SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
-SCALES |= {"万": 10**4, "亿": 10**8}
+SCALES |= {"万": 10**4, "亿": 10**8, "億": 10**8, "만": 10**4, "тысяч": 10**3, "миллион": 10**6, "миллиард": 10**9}
 
 
 def read_unit(text: str) -> Unit | None:
