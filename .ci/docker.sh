@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs Docker and gVisor on Debian, starts a private daemon that touches no network setting, and builds the
-# sandbox's image from Debian's packages, so that no image registry is needed. Needs root.
+# sandbox's image from Debian's and conda-forge's packages, so that no image registry is needed. Needs root and
+# micromamba.
 #
 #   .ci/docker.sh start DIR    then: export DOCKER_HOST=unix://DIR/docker.sock
 #   .ci/docker.sh stop DIR
@@ -33,10 +34,11 @@ timeout 60 bash -c 'until docker info > /dev/null 2>&1; do sleep 0.2; done' || {
 
 if ! docker image inspect prm-sandbox > /dev/null 2>&1; then
     root="$folder/root"
-    mmdebstrap --quiet --variant=extract --include=python3,python3-numpy,libc-bin bookworm "$root"
-    # Extracting runs no package's set-up, which would link these libraries and compile the modules.
-    (cd "$root"/usr/lib/*-linux-gnu && ln -s blas/libblas.so.3 lapack/liblapack.so.3 .)
-    chroot "$root" /usr/bin/python3 -m compileall -q /usr/lib/python3.11 /usr/lib/python3 > /dev/null
+    version=$(sed -n 's/^FROM python:\(.*\)-slim$/\1/p' "$(dirname "$0")/../docker/sandbox.Dockerfile")
+    mmdebstrap --quiet --variant=extract --include=libc6,libstdc++6 bookworm "$root"
+    micromamba create --quiet --yes --always-copy --prefix "$root/usr/local" --channel conda-forge "python=$version"
+    "$root/usr/local/bin/python3" -m pip install --quiet numpy
+    "$root/usr/local/bin/python3" -m compileall -q -x '/(test|site-packages)/' "$root/usr/local/lib/python$version"
     tar -C "$root" -c . | docker import - prm-sandbox > /dev/null
     rm -r "$root"
 fi

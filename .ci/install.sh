@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the tree as a user would, from a wheel and from a git URL, in clean environments outside the checkout.
+# Installs the tree as a user would, from a wheel and from a git URL, in clean environments outside the checkout,
+# under the oldest and the newest Python that it supports.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 folder=$(mktemp -d)
@@ -21,9 +22,10 @@ from urllib.request import Request, urlopen
 assert not find_spec("torch")
 assert all((files(name) / "py.typed").is_file() for name in ("prm_factory", "prm_tasks", "prm_verifiers", "prm_sandbox"))
 command, local = Path(sys.executable).with_name("prm-factory"), ["--sandbox", "local"]
+deep = "from functools import cache\n@cache\ndef f(n): return n and f(n - 1) + 1"
 rows = [
     {"problem": "Half of one?", "answer": "1/2", "response": "The answer is 0.5."},
-    {"text": "Write f.", "test_list": ["assert f() == 1"], "response": "```python\ndef f(): return 1\n```"},
+    {"text": "Write f.", "test_list": ["assert f(50_000) == 50_000"], "response": f"```python\n{deep}\n```"},
 ]
 Path("rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
 verdicts = subprocess.check_output([command, "verify", "--tasks", "rows.jsonl", *local]).splitlines()
@@ -39,17 +41,21 @@ with subprocess.Popen([command, "serve", "--port", "0", *local], stderr=subproce
 END
 }
 
-python3 -m venv wheel
+new_environment() {
+    micromamba create --quiet --yes --prefix "$folder/python$2" --channel conda-forge "python=$2"
+    "python$2/bin/python3" -m venv "$1"
+}
+
+new_environment wheel 3.12
 wheel/bin/pip wheel --quiet --no-deps --wheel-dir dist "$url"
 wheel/bin/pip install --quiet --no-compile dist/*.whl
 check_base wheel
 
-python3 -m venv git
+new_environment git 3.15
 git/bin/pip install --quiet --no-compile "prm-factory @ $url"
 check_base git
 
-# torch is pinned so that a CPU build is taken where there is one.
-git/bin/pip install --quiet --no-compile "$(grep '^torch==' "$checkout/constraints.txt")" "prm-factory[torch] @ $url"
+git/bin/pip install --quiet --no-compile "prm-factory[torch] @ $url"
 git/bin/prm-factory rollout --model HuggingFaceTB/SmolLM2-135M-Instruct --k 2 --max-tokens 64 --sandbox local
 test -s runs/starter/prm.jsonl -a -s runs/starter/report.html
 echo "The installed package works."

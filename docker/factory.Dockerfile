@@ -1,6 +1,6 @@
 # The factory, for GPUs. Build it from the repository's root. Code runs behind the local wall, or in a sandbox service.
-# torch and vLLM bring their own CUDA libraries; gcc is for the kernels that vLLM compiles.
-FROM python:3.11-slim
+# torch and vLLM bring their own CUDA libraries; gcc is for Triton. Ray and vLLM have no build for Python 3.15 yet.
+FROM python:3.14-slim
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev libseccomp2 && rm -rf /var/lib/apt/lists/*
 COPY pyproject.toml README.md LICENSE /source/
 COPY prm_factory /source/prm_factory

@@ -1,6 +1,5 @@
 # The image in which the gvisor and docker walls run programs. The runner is sent to it at start, so it holds only
 # Python and the packages that programs may import.
-# Later Pythons cap recursion through C, as under `functools.cache`, at a few thousand calls.
-FROM python:3.11-slim
+FROM python:3.15-slim
 RUN pip install --no-cache-dir numpy \
-    && python -m compileall -q -x '/(test|site-packages)/' /usr/local/lib/python3.11
+    && python -m compileall -q -x '/(test|site-packages)/' /usr/local/lib/python3.15

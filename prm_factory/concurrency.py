@@ -4,9 +4,7 @@ import asyncio
 import signal
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol, TypeVar
-
-_Result = TypeVar("_Result")
+from typing import Any, Protocol
 
 
 class Watcher(Protocol):
@@ -25,7 +23,7 @@ class Watcher(Protocol):
     def lost(self, message: str) -> None: ...
 
 
-def run_to_end(job: Coroutine[Any, Any, _Result]) -> _Result:
+def run_to_end[Done](job: Coroutine[Any, Any, Done]) -> Done:
     try:
         return asyncio.run(job)
     except ExceptionGroup as group:

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from prm_factory.cli.checking import verifier_for
 from prm_factory.cli.display import RunDisplay
@@ -21,11 +20,10 @@ from prm_factory.runs.settings import Settings
 from prm_factory.runs.store import Store
 
 _SMALL_REQUESTS = 256  # in flight, since each of a search's asks for few samples
-_Result = TypeVar("_Result")
 
 
-def run_job(store: Store, task_count: int, args: Namespace, work: Callable[[Job], Awaitable[_Result]]) -> _Result:
-    async def run(job: Job) -> _Result:
+def run_job[Done](store: Store, task_count: int, args: Namespace, work: Callable[[Job], Awaitable[Done]]) -> Done:
+    async def run(job: Job) -> Done:
         try:
             with interruptible():
                 await job.start()

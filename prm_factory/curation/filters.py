@@ -58,7 +58,7 @@ def beyond_caps(domains: NDArray[np.int32], merit: Floats, caps: Mapping[int, in
     """Keeps each domain's pairs of most merit, and among equals a random few, since files are often sorted."""
     order = np.lexsort((np.random.default_rng(0).random(len(merit)), -np.nan_to_num(merit, nan=0.5), domains))
     limits = np.full(
-        max([domains.max(initial=0), *caps]) + 1, len(domains) if default is None else min(default, len(domains))
+        max([int(domains.max(initial=0)), *caps]) + 1, len(domains) if default is None else min(default, len(domains))
     )
     limits[list(caps)] = [min(cap, len(domains)) for cap in caps.values()]
     ranks = np.arange(len(order)) - np.searchsorted(domains[order], domains[order])

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import blake2b
-from itertools import count, islice
+from itertools import batched, count
 from typing import Any
 
 import numpy as np
@@ -64,8 +64,7 @@ def table_of(pairs: Iterable[Pair], evaluation: EvaluationSet | None = None) -> 
     numbers: defaultdict[str, int] = defaultdict(count().__next__)
     given: defaultdict[str, tuple[array[int], array[float]]] = defaultdict(lambda: (array("q"), array("d")))
     columns, sketches = [np.empty(0, _COLUMNS)], [np.empty((0, 4, SLOTS), np.uint8)]
-    numbered = enumerate(pairs)
-    while batch := list(islice(numbered, _BATCH)):
+    for batch in batched(enumerate(pairs), _BATCH):
         rows, texts = [], []
         for position, (record, verified, margins, domain) in batch:
             prompt, *sides = (said(record[part]).strip() for part in ("prompt", "chosen", "rejected"))

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -25,7 +25,6 @@ FINISHED = {"stop": True, "eos": True, "eos_token": True, "stop_sequence": True,
 _TOO_LONG = re.compile(r"context (length|size|window)|maximum model length|(prompt|input)\b.{0,40}too long", re.I)
 _BACK_OFF = wait_exponential(0.5, max=30) + wait_random(0, 0.5)
 _LONGEST_RETRY_AFTER = 120
-_Read = TypeVar("_Read")
 
 
 class Unavailable(Exception):
@@ -53,10 +52,10 @@ class Endpoint:
             connector=aiohttp.TCPConnector(limit=0),
         )
 
-    async def post(self, route: str, body: dict[str, Any], read: Callable[[dict[str, Any]], _Read]) -> _Read:
+    async def post[Read](self, route: str, body: dict[str, Any], read: Callable[[dict[str, Any]], Read]) -> Read:
         """A reply that `read` cannot make sense of is retried too."""
 
-        async def attempt() -> _Read:
+        async def attempt() -> Read:
             reply = await self.call(route, body)
             try:
                 return read(reply)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby, islice
+from itertools import batched, groupby
 from typing import TYPE_CHECKING, Any
 
 from prm_factory.evaluation.attempts import Attempt, answer_class
@@ -33,7 +33,7 @@ class Scoring:
         return self._counts | comparison([entrants for entrants, _ in self._problems.values()])
 
     def _scored(self, attempts: Iterator[Attempt]) -> Iterator[tuple[Attempt, list[float | None]]]:
-        while batch := list(islice(attempts, _SORTED_TOGETHER)):
+        for batch in batched(attempts, _SORTED_TOGETHER):
             texts = [attempt.as_read_by(self._scorer.scores_steps) for attempt in batch]
             yield from zip(batch, self._scorer.score(texts), strict=True)
 

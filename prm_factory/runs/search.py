@@ -45,14 +45,14 @@ class Searcher:
 
     async def settle(self, chains: Sequence[Chain]) -> None:
         tallies = {prefix: _Tally(prefix) for chain in chains for prefix in chain.prefixes if prefix}
-        paths = [(chain, [prefix and tallies[prefix] for prefix in chain.prefixes]) for chain in chains]
+        paths = [(chain, [tallies[prefix] if prefix else None for prefix in chain.prefixes]) for chain in chains]
         ids = self._generator.ids(tallies)
         ends = self._store.sample_ends(ids.values(), self._k)
         wanted = {tally: self._whole_waves(ends.get(ids[prefix], 0)) for prefix, tally in tallies.items()}
         while wanted:
             await self._roll_out_all(wanted)
             # A search that has ended goes on only if one of its prefixes got more rollouts for another's sake.
-            searching = [(chain, path) for chain, path in paths if not wanted.keys().isdisjoint(path)]
+            searching = [(chain, path) for chain, path in paths if not wanted.keys().isdisjoint(filter(None, path))]
             wanted = dict(filter(None, starmap(self._next_probe, searching)))
 
     def _next_probe(self, chain: Chain, path: Sequence[_Tally | None]) -> tuple[_Tally, int] | None:

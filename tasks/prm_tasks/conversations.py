@@ -3,7 +3,8 @@
 import json
 import re
 from contextlib import suppress
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from typing import Any
 from zlib import crc32
 
@@ -62,7 +63,7 @@ def shared_start(first: list[Turn], second: list[Turn]) -> tuple[list[Turn], lis
         return first[:count], first[count:], second[count:]
     # Two plain texts, as in TRL's implicit-prompt form, part at the last whole word that they share.
     texts = content_of(first[0]), content_of(second[0])
-    shared = commonprefix(texts)  # noqa: RUF071 - these are not paths
+    shared = texts[0][: sum(takewhile(bool, map(eq, *texts)))]
     if (end := max(shared.rfind(" "), shared.rfind("\n"))) < 0:  # as in Chinese, or within the first word
         end = 0 if shared.isascii() else len(shared)
     prompt = [{"role": "user", "content": shared[:end]}] if shared[:end].strip() else []

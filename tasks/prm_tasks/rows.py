@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, TextIO
 
 from prm_tasks.errors import TaskError
 from prm_tasks.fields import ANSWER_FIELDS, ID_FIELDS, PROBLEM_FIELDS, Fields, missing
 from prm_tasks.tables import LONGEST_ROW, table_rows
 
 Rows = Iterator[tuple[str, Any]]
-_Read = TypeVar("_Read")
 
 _CHUNK = 1 << 16
 _TABLES = (".csv", ".tsv")
@@ -28,14 +27,14 @@ _TOO_DEEP = f"the row is nested more than {_DEEPEST} deep"
 _TOO_LONG = f"the row has more than {LONGEST_ROW:,} characters"
 
 
-def read_as(
+def read_as[Read](
     source: str | Path,
-    parse: Callable[[Any, int], _Read],
+    parse: Callable[[Any, int], Read],
     what: str,
     subset: str | None = None,
     split: str | None = None,
     fields: Mapping[str, str] | None = None,
-) -> Iterator[tuple[str, _Read]]:
+) -> Iterator[tuple[str, Read]]:
     """What `parse` makes of each row and its position, with the row's place. A fault names the source and the place.
 
     `fields` gives the column that each of some fields is in.

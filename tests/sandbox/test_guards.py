@@ -80,7 +80,7 @@ def test_no_other_process_can_be_signalled_traced_or_read(sandbox):
                 sandbox,
                 f"os.kill({target}, 15)",
                 f"check(libc.ptrace(16, {target}, 0, 0))",
-                f"os.pidfd_open({target})",
+                f"check(libc.syscall(434, {target}, 0))",  # pidfd_open
                 f"import fcntl; fcntl.fcntl(0, fcntl.F_SETOWN, {target})",
                 f"import resource; resource.prlimit({target}, resource.RLIMIT_NOFILE, (1, 1))",
                 f"os.setpriority(os.PRIO_PROCESS, {target}, 19)",
@@ -252,7 +252,7 @@ def test_what_is_fetched_is_capped(sandbox):
 def test_memory_that_no_limit_would_see_is_refused(sandbox):
     assert_refused(
         sandbox,
-        "os.memfd_create('x')",
+        "check(libc.memfd_create(b'x', 0))",
         "check(libc.mmap(0, 4096, 3, 0x21, -1, 0))",
         "import mmap; mmap.mmap(os.open('/dev/zero', os.O_RDWR), 4096)",
         "check(libc.shmget(0, 9, 896))",

@@ -51,11 +51,18 @@ def test_prints_42(sandbox, source):
         ("raise SystemExit('why')", 1, "why\n"),
         ("import os; os.abort()", -6, ""),
         ("x = 1\nx()", 1, 'Traceback (most recent call last):\n  File "main.py", line 2, in <module>\n    x()\n'),
+        ("import sys\nsys.excepthook = lambda *_: print('own', file=sys.stderr)\n1 / 0", 1, "own\n"),
     ],
 )
 def test_failure(sandbox, source, exit_code, stderr):
     result = sandbox.run(Job(source))
     assert (result.exit_code, result.stderr[: len(stderr) or None]) == (exit_code, stderr)
+
+
+@pytest.mark.parametrize(("source", "last_line"), [("def f(): f()\nf()", "RecursionError"), ("x = (", "SyntaxError")])
+def test_an_error_is_printed_to_its_last_line(sandbox, source, last_line):
+    result = sandbox.run(Job(source))
+    assert result.exit_code == 1 and result.stderr.splitlines()[-1].startswith(last_line)
 
 
 def test_large_and_foreign_text_passes_through_whole(sandbox):

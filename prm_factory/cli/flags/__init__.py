@@ -5,7 +5,7 @@ from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from prm_factory.engines.options import EngineOptions, is_engine
 
@@ -13,10 +13,9 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 SOURCES = "a JSONL, JSON, CSV or Parquet file, or a Hugging Face data set"
-_Config = TypeVar("_Config", bound="DataclassInstance")
 
 
-def config_from(args: Namespace, defaults: _Config) -> _Config:
+def config_from[Config: DataclassInstance](args: Namespace, defaults: Config) -> Config:
     given = {field.name: getattr(args, field.name, None) for field in fields(defaults)}
     return replace(defaults, **{name: value for name, value in given.items() if value is not None})
 

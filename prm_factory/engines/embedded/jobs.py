@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import batched
 from random import Random
 from typing import NamedTuple, Protocol
 
@@ -23,8 +24,8 @@ class Job:
         self._may_stop = _could_complete(self.decode, sampling.stop_texts)
 
     def batches(self, size: int) -> list[list["Sample"]]:
-        samples = [Sample(number, Random(seed)) for number, seed in self.request.seeds.items()]
-        return [samples[start : start + size] for start in range(0, len(samples), size)]
+        samples = (Sample(number, Random(seed)) for number, seed in self.request.seeds.items())
+        return [list(batch) for batch in batched(samples, size)]
 
     def ending(self, tokens: Sequence[int]) -> bool | None:
         """True when these sampled tokens have just stopped, false when they hit the limit, else None."""

@@ -10,11 +10,11 @@ import resource
 import site
 import sys
 from contextlib import suppress
-from importlib import import_module
+from importlib import import_module, reload
 from types import ModuleType
 from typing import Any
 
-from prm_sandbox.runner.shared import SCRIPT, STACK_BYTES
+from prm_sandbox.runner.shared import SCRIPT
 
 _THREAD_STACK_BYTES = 8 << 20
 _STREAM_BUFFER = 1 << 13
@@ -36,8 +36,8 @@ def prepare() -> None:
     site.setquit()
     vars(mmap)["mmap"] = _PrivateMap
     os.environ.pop("LD_LIBRARY_PATH", None)
-    hard = resource.getrlimit(resource.RLIMIT_STACK)[1]
-    resource.setrlimit(resource.RLIMIT_STACK, (STACK_BYTES if hard < 0 else min(STACK_BYTES, hard), hard))
+    if (3, 12) <= sys.version_info < (3, 14):
+        _cache_in_python()
     _thread.stack_size(_THREAD_STACK_BYTES)
     _signal.signal(_signal.SIGXFSZ, _signal.SIG_DFL)
     _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGCHLD])
@@ -64,6 +64,12 @@ def warmed_bytes() -> int:
     return sum(_warmed.values())
 
 
+def _cache_in_python() -> None:
+    """These versions stop a recursion through `functools.cache` in C after as few as 500 calls, whatever the stack."""
+    del vars(import_module("_functools"))["_lru_cache_wrapper"]
+    reload(import_module("functools"))
+
+
 def _peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
@@ -71,7 +77,7 @@ def _peak_bytes() -> int:
 class _PrivateMap(mmap.mmap):
     """Shared mappings are refused. For memory, or a file that is only read, one process cannot tell them apart."""
 
-    def __new__(cls, fileno: int, length: int, *how: int, offset: int = 0, **named: int) -> "_PrivateMap":
+    def __new__(cls, fileno: int, length: int, *how: int, offset: int = 0, **named: Any) -> "_PrivateMap":
         named = dict(zip(("flags", "prot", "access"), how, strict=False)) | named
         if fileno < 0 or named.get("prot") == mmap.PROT_READ or named.get("access") in _PRIVATE_ACCESS:
             named = {"access": mmap.ACCESS_COPY}

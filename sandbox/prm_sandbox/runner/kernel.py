@@ -8,18 +8,27 @@ from typing import NoReturn
 from prm_sandbox.runner.shared import OWN_PID
 
 _libc = ctypes.CDLL(None, use_errno=True)
-_prctl, _syscall = _libc.prctl, _libc.syscall
+_prctl, _syscall, _memfd_create = _libc.prctl, _libc.syscall, _libc.memfd_create
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 4, 22, 38
 SIGKILL = 9
 _SECCOMP_MODE_FILTER, _CAPABILITY_VERSION = 2, 0x20080522
 _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT_SELF, _LANDLOCK_PATH_BENEATH = 445, 446, 1  # the same on every architecture
+_MFD_CLOEXEC = 1
 _EMPTY_LISTING = 48  # bytes, for "." and ".."
 
 
 def call(name: str, *arguments: bytes | int | None) -> None:
     if getattr(_libc, name)(*arguments) < 0:
         _fail(name)
+
+
+def memory_file() -> int:
+    """Conda's builds of Python have no `os.memfd_create`."""
+    descriptor: int = _memfd_create(b"run", _MFD_CLOEXEC)
+    if descriptor < 0:
+        _fail("memfd_create")
+    return descriptor
 
 
 def drop_privileges() -> None:

@@ -9,7 +9,7 @@ from fcntl import F_DUPFD, fcntl
 from functools import partial
 from typing import Any
 
-from prm_sandbox.runner import interpreter
+from prm_sandbox.runner import interpreter, kernel
 from prm_sandbox.runner.line import Line
 from prm_sandbox.runner.processes import CONTROL, Confinement, Process
 from prm_sandbox.runner.program import run_program
@@ -87,7 +87,7 @@ class _Runner:
 
     def _run(self, job: dict[str, Any], cleanup: ExitStack) -> None:
         def new_file() -> int:
-            cleanup.callback(os.close, file := os.memfd_create("run"))
+            cleanup.callback(os.close, file := kernel.memory_file())
             return file
 
         line, scratch, limits = self._line, self._scratch, job["limits"]

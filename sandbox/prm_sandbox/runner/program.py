@@ -11,7 +11,7 @@ from types import TracebackType
 from typing import Any
 
 from prm_sandbox.runner.processes import CONTROL, Confinement
-from prm_sandbox.runner.program_link import ProgramLink, without_own_frames
+from prm_sandbox.runner.program_link import ProgramLink, print_error, without_own_frames
 from prm_sandbox.runner.shared import SCRIPT
 
 _RECURSION_LIMIT = 200_000
@@ -64,7 +64,8 @@ def _is_in_demo(trace: TracebackType | None, demo_line: int) -> bool:
 
 def _report(error: BaseException) -> int:
     if not isinstance(error, SystemExit):
-        sys.excepthook(type(error), error, error.__traceback__)
+        hook = print_error if sys.excepthook is sys.__excepthook__ else sys.excepthook
+        hook(type(error), error, error.__traceback__)
         return 1
     if error.code is None or isinstance(error.code, int):
         return (error.code or 0) & 0xFF

@@ -10,7 +10,7 @@ from contextlib import redirect_stdout, suppress
 from importlib import import_module
 from io import StringIO
 from itertools import count, islice
-from types import CoroutineType, FunctionType
+from types import CoroutineType, FunctionType, TracebackType
 from typing import Any
 
 from prm_sandbox.runner.link import Link, LinkBroken
@@ -31,6 +31,22 @@ def without_own_frames(error: BaseException) -> BaseException:
     while trace and trace.tb_frame.f_code.co_filename.startswith("<prm_sandbox"):
         trace = trace.tb_next
     return error.with_traceback(trace)
+
+
+def print_error(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    """Without `traceback`, Python prints in C. That module takes 40 ms to load, and seconds for a deep recursion."""
+    if isinstance(error, SyntaxError | MemoryError | BaseExceptionGroup):  # C leaves parts of these out
+        sys.__excepthook__(kind, error, trace)
+        return
+    loaded = sys.modules.get("traceback")
+    sys.modules["traceback"] = None  # type: ignore[assignment]
+    try:
+        sys.__excepthook__(kind, error, trace)
+    finally:
+        if loaded:
+            sys.modules["traceback"] = loaded
+        else:
+            del sys.modules["traceback"]
 
 
 class ProgramLink(Link):
@@ -97,7 +113,7 @@ class ProgramLink(Link):
         try:
             return function(*arguments, **named) if named else function(*arguments)
         except Exception as error:
-            sys.__excepthook__(type(error), without_own_frames(error), error.__traceback__)
+            print_error(type(error), without_own_frames(error), error.__traceback__)
             raise
 
     def _capture_(self, *call: Any) -> tuple[Any, str]:

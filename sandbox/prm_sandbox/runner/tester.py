@@ -85,7 +85,8 @@ class _Testing:
 
     def __init__(self, suite: dict[str, Any], prepared: Prepared, pid: int, report: int, pipes: tuple[int, int]):
         self._suite, self._prepared, self._report = suite, prepared, report
-        self._names = _Names(__name__=TESTS_MODULE, **{MARK: self._begin})
+        # Every import statement looks up `__lazy_modules__`, which is not the program's to give.
+        self._names = _Names(__name__=TESTS_MODULE, __lazy_modules__=(), **{MARK: self._begin})
         self._link = self._names.link = TesterLink(*pipes, self._names, self._count_message)
         self._link.expects_stop_iteration = "StopIteration" in prepared.text
         self._messages, self._credited_at = 0, 0.0

@@ -4,14 +4,11 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from fastapi import HTTPException, Request
 
 from prm_sandbox.service.metrics import Metrics
 from prm_sandbox.service.settings import ServiceSettings
-
-_Result = TypeVar("_Result")
 
 
 def busy(reason: str) -> HTTPException:
@@ -28,7 +25,7 @@ class Admission:
         metrics.waiting.set_function(lambda: max(self._admitted - workers, 0))
         metrics.running.set_function(lambda: min(self._admitted, workers))
 
-    async def run(self, work: Callable[[], _Result], request: Request) -> _Result:
+    async def run[Done](self, work: Callable[[], Done], request: Request) -> Done:
         """The request's body must have been read."""
         if self._admitted >= self._room:
             raise busy("the queue is full")
@@ -55,7 +52,7 @@ class Admission:
         """Turn away what waits; what has begun goes on."""
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    def _timed(self, work: Callable[[], _Result], arrived: float) -> _Result:
+    def _timed[Done](self, work: Callable[[], Done], arrived: float) -> Done:
         self._metrics.queue_seconds.observe(time.monotonic() - arrived)
         with self._metrics.run_seconds.time():
             return work()

@@ -15,6 +15,7 @@ from py_landlock.abi import get_supported_fs, get_supported_scope
 
 from prm_sandbox.base import SandboxError, SandboxUnavailable
 from prm_sandbox.options import SandboxOptions
+from prm_sandbox.runner.shared import STACK_BYTES
 from prm_sandbox.walls import syscalls
 from prm_sandbox.walls.base import Wall
 from prm_sandbox.walls.visible import PYTHON, WRITABLE, Visible
@@ -24,6 +25,13 @@ _FOR_FILES = AccessFs.READ_FILE | AccessFs.WRITE_FILE | AccessFs.TRUNCATE
 _FOR_FOLDERS = AccessFs.READ_DIR | AccessFs.MAKE_REG | AccessFs.MAKE_DIR | AccessFs.REFER
 _IN_SCRATCH = _FOR_FILES | _FOR_FOLDERS | AccessFs.REMOVE_FILE | AccessFs.REMOVE_DIR
 _SECONDS_TO_END = 2
+# Python measures its stack as it starts, so the limit is raised before that.
+_WITH_A_DEEP_STACK = f"""
+import os, resource, sys
+hard = resource.getrlimit(resource.RLIMIT_STACK)[1]
+resource.setrlimit(resource.RLIMIT_STACK, ({STACK_BYTES} if hard < 0 else min({STACK_BYTES}, hard), hard))
+os.execv(sys.argv[1], sys.argv[1:])
+"""
 
 
 class LocalWall(Wall):
@@ -63,7 +71,7 @@ class LocalWall(Wall):
                 line, theirs = socket.socketpair()
                 given_away.enter_context(theirs)
                 process = subprocess.Popen(
-                    [PYTHON, "-S", *runner_arguments()],
+                    [PYTHON, "-ISc", _WITH_A_DEEP_STACK, PYTHON, "-S", *runner_arguments()],
                     stdin=theirs.fileno(),
                     stdout=theirs.fileno(),
                     stderr=theirs.fileno(),

@@ -10,6 +10,7 @@ import mmap
 import os
 import resource
 import signal
+import tempfile
 import termios
 from functools import cache
 from typing import Any
@@ -128,7 +129,7 @@ def _libseccomp() -> Any:
 
 
 def _exported(rules: Any) -> bytes:
-    with os.fdopen(os.memfd_create("filter"), "w+b") as file:
+    with tempfile.TemporaryFile() as file:
         rules.export_bpf(file)
         file.seek(0)
         return file.read()

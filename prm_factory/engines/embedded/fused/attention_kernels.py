@@ -56,8 +56,9 @@ def rotate_and_store(
     else:
         slot = tl.load(line + _SHARED) - 1
         keys, values = _trunk_states(line, pool, layer, kv_heads, size)
-    tl.store(keys + slot * size + dims, key, (dims < size) & (slot >= 0))
-    tl.store(values + slot * size + dims, value, (dims < size) & (slot >= 0))
+    if slot >= 0:
+        tl.store(keys + slot * size + dims, key, dims < size)
+        tl.store(values + slot * size + dims, value, dims < size)
 
 
 @_kernel
