@@ -1,17 +1,19 @@
 """Tokens a second on step valuation, with nothing to download: random weights in the shape of Qwen2.5-1.5B.
 
 Each problem has four nested prefixes, and every rollout has the same length. Each contender runs in a process of its
-own, after a warm-up. Without a GPU, try it with `--layers 1 --rollouts 256 --tokens 4 --workloads k64`.
+own, after a warm-up. Without a GPU, try it with `--layers 1 --rollouts 256 --tokens 4 --workloads k2`.
 """
 
 import argparse
 import asyncio
+import gc
 import json
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import AsyncExitStack, redirect_stdout
+from functools import partial
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
@@ -40,6 +42,7 @@ from prm_factory.engines.options import EngineOptions  # noqa: E402
 SHAPE = {"hidden_size": 1536, "intermediate_size": 8960, "num_attention_heads": 12, "num_key_value_heads": 2}
 VOCABULARY, CONTEXT, STEPS, TEMPERATURE = 151_936, 4096, 4, 0.8
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+PRODUCT_ROWS = 4096
 GENERATE_TOKENS = 1 << 19  # of prompts in one call, which is about what 80 GB hold
 
 
@@ -75,11 +78,37 @@ def through(engine, stack):
     return sample
 
 
-def torch_engine(folder, stack):
+def torch_engine(folder, stack, fused=True):
     from prm_factory.engines.embedded.engine import TorchEngine
 
     codec = SimpleNamespace(decode=str, context_length=CONTEXT)
-    return through(TorchEngine(folder, codec, EngineOptions(dtype="bfloat16", fused_kernels=True)), stack)
+    return through(TorchEngine(folder, codec, EngineOptions(dtype="bfloat16", fused_kernels=fused)), stack)
+
+
+def products_alone(folder, _):
+    """No engine, but a ceiling for all of them: each token's products with the weights, in large batches."""
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16).to(DEVICE)
+    groups = [[model.lm_head]]
+    for layer in model.model.layers:
+        heads, mlp = layer.self_attn, layer.mlp
+        groups += (
+            [heads.q_proj, heads.k_proj, heads.v_proj],
+            [heads.o_proj],
+            [mlp.gate_proj, mlp.up_proj],
+            [mlp.down_proj],
+        )
+    weights = [torch.cat([part.weight.detach() for part in group]) for group in groups]
+    inputs = {weight.shape[1]: weight.new_empty(PRODUCT_ROWS, weight.shape[1]).normal_() for weight in weights}
+
+    async def sample(prompts, k, sampling):
+        tokens = len(prompts) * k * sampling.max_tokens
+        for done in range(0, tokens, PRODUCT_ROWS):
+            for weight in weights:
+                inputs[weight.shape[1]][: tokens - done] @ weight.T
+        torch.get_device_module(DEVICE).synchronize()
+        return tokens
+
+    return sample
 
 
 def vllm(folder, stack):
@@ -125,6 +154,8 @@ def continuous_batching(folder, _):
 # Name: how it starts, and its share of the rollouts. More would only repeat a slow contender's figure.
 CONTENDERS = {
     "torch": (torch_engine, 1),
+    "unfused": (partial(torch_engine, fused=False), 1 / 32),
+    "products-alone": (products_alone, 1 / 4),
     "generate": (generate, 1 / 4),
     "continuous-batching": (continuous_batching, 1 / 64),
     "vllm": (vllm, 1),
@@ -132,6 +163,7 @@ CONTENDERS = {
 
 
 async def measure(args):
+    gc.set_threshold(100_000)  # as the command does
     [name] = args.only
     start, share = CONTENDERS[name]
     async with AsyncExitStack() as stack:

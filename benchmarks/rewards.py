@@ -22,8 +22,9 @@ from prm_factory.rewards.verl import compute_score
 BATCH = 512
 WORKERS = len(os.sched_getaffinity(0))
 PRIME_CODE = """
-import json, sys
+import json, multiprocessing, sys
 from verl.utils.reward_score.prime_code import compute_score
+multiprocessing.set_start_method("fork")  # the default under verl's own Python, and far faster for it
 for line in sys.stdin:
     print(json.dumps([float(compute_score(*pair, continuous=True)[0]) for pair in json.loads(line)]), flush=True)
 """
