@@ -105,7 +105,7 @@ def _model(options: TrainOptions) -> Any:
         raise UsageError(f"{options.model} is an encoder, and would see later steps; a process model must be causal")
     model.config.use_cache = False
     if options.save_memory:
-        model.gradient_checkpointing_enable()
+        model.activation_checkpointing_enable()
     if options.lora:
         task = "TOKEN_CLS" if is_process else "SEQ_CLS"
         lora = LoraConfig(
