@@ -44,7 +44,7 @@ def tuned(request):
 @pytest.fixture
 def fused(monkeypatch):
     """The GPU's path in short passes. Without a GPU, Triton's interpreter runs its kernels."""
-    monkeypatch.setattr("prm_factory.engines.embedded.fused.model._PASS_SIZES", (1, 2, 4, 24))
+    monkeypatch.setattr("prm_factory.engines.embedded.fused.model._PASS_SIZES", (1, 2, 4, 6, 24))
     if not HAS_GPU:
         cuda = SimpleNamespace(
             upload=torch.clone,

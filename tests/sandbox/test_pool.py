@@ -42,7 +42,7 @@ def test_mixed_runs_with_workers_killed_midway(name):
     working(WALLS[name])
     # Its own process, since it kills and counts all the children of the one that it runs in.
     with multiprocessing.get_context("spawn").Pool(1) as processes:
-        assert processes.apply(soak, (name, 100, 32)) == ({}, {})
+        assert processes.apply(soak, (name, 150, 32)) == ({}, {})
 
 
 def test_nothing_outlives_an_owner_that_is_killed(wall, tmp_path):
