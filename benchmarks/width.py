@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from unittest.mock import patch
 
@@ -92,8 +92,7 @@ def as_scripts(count):
 
 def batches_of(path):
     with Path(path).open() as file:
-        while batch := [json.loads(line) for line in islice(file, 128)]:
-            yield batch
+        yield from batched(map(json.loads, file), 128)
 
 
 def rows_of(path):

@@ -10,12 +10,12 @@ import mmap
 import os
 import resource
 import signal
-import tempfile
 import termios
 from functools import cache
 from typing import Any
 
 from prm_sandbox.base import SandboxUnavailable
+from prm_sandbox.runner.kernel import memory_file
 from prm_sandbox.runner.shared import OWN_PID
 
 _OPEN = """
@@ -129,7 +129,7 @@ def _libseccomp() -> Any:
 
 
 def _exported(rules: Any) -> bytes:
-    with tempfile.TemporaryFile() as file:
+    with os.fdopen(memory_file(), "w+b") as file:
         rules.export_bpf(file)
         file.seek(0)
         return file.read()
