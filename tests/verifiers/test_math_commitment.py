@@ -5,6 +5,9 @@ import pytest
 from prm_verifiers import Status, verify_math
 
 COMMITS_TO_42 = [
+    r"So x = \boxed{42}. Substituting, we then have 2 * 42 + 1 = 85.",
+    r"She pays \boxed{42}. So the sum is 6 * 7 = 42.",
+    r"She pays \boxed{42}. Then, if she had 50, 50 - 42 = 8 would be left.",
     r"\fbox{42}",
     r"\boxed {42}",
     r"\boxed{\boxed{42}}",
@@ -302,6 +305,18 @@ def test_an_unclear_closing_sentence_is_undecided_unless_the_problem_settles_it(
         False,
         True,
     ]
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        r"A crate holds \boxed{12} eggs. Then 3 crates hold 3 * 12 = 36 eggs.",
+        "The radius is $r = \\boxed{12}$.\n\nThus the length is $3 \\times 12 = 36$. So it is 36 cm long.",
+        r"Each gets \(\boxed{12}\) sweets. With 24 more, 12 + 24 = 36. They have 36 in total.",
+    ],
+)
+def test_a_box_that_the_response_works_on_from_may_be_only_a_step(response):
+    assert [verify_math(reference, response).passed for reference in ("12", "36", "7")] == [None, None, False]
 
 
 @pytest.mark.parametrize("heading", ["# Answer", "### Answer", "# Final Answer"])

@@ -1,4 +1,4 @@
-"""What the text after an answer does to it: takes it back, corrects it, or offers another beside it."""
+"""What the text after an answer does to it: takes it back, corrects it, offers another, or works on from it."""
 
 import re
 
@@ -25,6 +25,13 @@ _ADMISSION = re.compile(
     re.I,
 )
 _CHECK = re.compile(r"check|verif|confirm|make sure|\bmatches|\bis (?:right|correct)|\bstill\b|\bsame\b", re.I)
+_ONWARD = re.compile(
+    r"[.:\n][\W\d]*(?:so|then|next|now|finally|therefore|thus|hence)\b|\b(?:in total|altogether|in all)\b", re.I
+)
+_SIDE_WORK = re.compile(
+    r"\b(?:indeed|substitut|plug|because|note|explanation|for (?:example|instance)|if|would|as (?:required|expected))",
+    re.I,
+)
 
 
 def reconsidered(said: Result, after: str, problem: str, finished: bool | None, words: bool) -> Result:
@@ -33,8 +40,11 @@ def reconsidered(said: Result, after: str, problem: str, finished: bool | None, 
         return Result()
     if other := _second_guess(after):
         return said._replace(answers=(*said.answers, other))
-    if words or not (hesitation := _HESITATION.search(after)):
+    if words:
         return said
+    if not (hesitation := _HESITATION.search(after)):
+        onward = () if finished is False else _worked_on_from(said, after, problem, bool(finished))
+        return prose.either(said.answers, onward) if onward else said
     rework = after[hesitation.end() :]
     admits, checks = _ADMISSION.search(rework), _CHECK.search(rework)
     if checks and not admits:
@@ -43,6 +53,19 @@ def reconsidered(said: Result, after: str, problem: str, finished: bool | None, 
     if admits and not checks:
         return last
     return said if set(last.answers) <= set(said.answers) else prose.either(said.answers, last.answers)
+
+
+def _worked_on_from(said: Result, after: str, problem: str, finished: bool) -> tuple[str, ...]:
+    """The new result that the text ends on, if it calculates with what was said, which may then be only a step."""
+    if "=" not in after or not _ONWARD.search(after) or _CHECK.search(after) or _SIDE_WORK.search(after):
+        return ()
+    own = prose.numbers(" ".join(answer.rpartition("=")[2] for answer in said.answers))
+    operands = prose.numbers(" ".join(s.rpartition("=")[0] for s in prose.sentences(after)))
+    if not own or not own <= operands:
+        return ()
+    last = closing_result(after, problem, finished, False).answers
+    values = prose.numbers(" ".join(answer.rpartition("=")[2] for answer in last))
+    return () if values <= own | prose.numbers(problem) else last
 
 
 def _second_guess(after: str) -> str | None:
