@@ -1,6 +1,7 @@
 """The schema that a structured response must satisfy."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,8 +32,10 @@ def read_schema(fields: Fields) -> SchemaSpec:
     if model := fields.text(*_PYDANTIC_FIELDS):
         return SchemaSpec(pydantic_model=model.strip())
     name, value = fields.take("json_schema", "xsd", "schema")
-    if isinstance(wrapper := structured(value), dict) and wrapper.keys() - _WRAPPING == {"schema"}:
-        value = wrapper["schema"]
+    if isinstance(whole := structured(value), dict) and whole.keys() - _WRAPPING == {"schema"}:
+        value = whole["schema"]
+    elif isinstance(value, str) and re.match(r"\s*\{\s*'", value):  # as a data frame prints it
+        value = whole
     text = _as_text(value).strip()
     return SchemaSpec(xsd=text) if text.startswith("<") or name.lower() == "xsd" else SchemaSpec(json_schema=text)
 
