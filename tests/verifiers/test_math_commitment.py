@@ -5,6 +5,7 @@ import pytest
 from prm_verifiers import Status, verify_math
 
 COMMITS_TO_42 = [
+    "It is \\boxed{42}.\n\nProof: take n = 42. Then 42 + 7 = 49.",
     r"So x = \boxed{42}. Substituting, we then have 2 * 42 + 1 = 85.",
     r"She pays \boxed{42}. So the sum is 6 * 7 = 42.",
     r"She pays \boxed{42}. Then, if she had 50, 50 - 42 = 8 would be left.",

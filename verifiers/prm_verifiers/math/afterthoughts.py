@@ -28,8 +28,11 @@ _CHECK = re.compile(r"check|verif|confirm|make sure|\bmatches|\bis (?:right|corr
 _ONWARD = re.compile(
     r"[.:\n][\W\d]*(?:so|then|next|now|finally|therefore|thus|hence)\b|\b(?:in total|altogether|in all)\b", re.I
 )
+# Work on an answer that stands: a check, a reason, a supposition, a proof or a second solution.
 _SIDE_WORK = re.compile(
-    r"\b(?:indeed|substitut|plug|because|note|explanation|for (?:example|instance)|if|would|as (?:required|expected))",
+    r"\b(?:indeed|substitut|plug|try\b|as (?:required|expected|desired|claimed)|because|note|explanation|proof|prove"
+    r"|for (?:example|instance)|if\b|would|alternativ|(?-i:OR)\b|(?:another|other|second) (?:way|method|approach)"
+    r"|solution(?: \d|:))",
     re.I,
 )
 
