@@ -15,8 +15,9 @@ BENCHMARKS := $(addprefix bench-,engines math code rewards width curate labels)
 demo: .venv/engine
 	$(BIN)/python -m prm_factory rollout --k 64
 
+# OpenMP's idle threads would spin, and starve the other process.
 test: .venv/ready
-	$(BIN)/python -m pytest
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n 2 --dist loadfile
 
 test-vllm: .venv-vllm/ready
 	$(VLLM_ENV) $(VLLM_BIN)/python -m pytest -m vllm tests/engines

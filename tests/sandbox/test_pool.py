@@ -38,8 +38,9 @@ def is_gone(process):
 
 
 @pytest.mark.parametrize("name", ["local", "docker", "gvisor"])
-def test_mixed_runs_with_workers_killed_midway(name):
+def test_mixed_runs_with_workers_killed_midway(name, monkeypatch, tmp_path):
     working(WALLS[name])
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # it counts the folders there
     # Its own process, since it kills and counts all the children of the one that it runs in.
     with multiprocessing.get_context("spawn").Pool(1) as processes:
         assert processes.apply(soak, (name, 150, 32)) == ({}, {})
