@@ -18,7 +18,7 @@ from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 from random import Random
-from string import ascii_lowercase
+from string import ascii_lowercase, digits
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -189,15 +189,22 @@ def through_the_command(args):
                 print(json.dumps({"problem": problem, "answer": "7", "steps": steps}), file=file)
         flags = f"--tasks {folder}/tasks.jsonl --tokenizer {folder}/tokenizer --out {folder}/run --k {k}"
         with redirect_stdout(sys.stderr):
-            assert not main(["rollout", "--model", args.model, "--engine", "torch", "--fused-kernels", *flags.split()])
+            assert not main(["rollout", "--model", args.model, "--engine", "torch", *flags.split()])
         summary = json.loads((folder / "run/summary.json").read_text())
     print(f"| rollout | k64 | {summary['tokens_sampled'] / summary['sampling_seconds']:,.0f} |", flush=True)
 
 
+def word(number):
+    """With some answers and full stops, a random text takes about as long to verify as a real solution."""
+    letters = str(number).translate(str.maketrans(digits, ascii_lowercase[:10]))
+    endings = {0: r"=\boxed{7}.", 1: r"=\boxed{\frac12}.", 2: ".", 3: ".", 4: ".", 5: "."}
+    return letters + endings.get(number % 64, "")
+
+
 def save_tokenizer(folder, stops):
-    """A token for each byte, and then numbers, of which the last `stops` end a sample."""
+    """A token for each byte, and then words, of which the last `stops` end a sample."""
     names = sorted(pre_tokenizers.ByteLevel.alphabet())
-    names += (f"Ġ{number}" for number in range(VOCABULARY - len(names)))
+    names += (f"Ġ{word(number)}" for number in range(VOCABULARY - len(names)))
     tokenizer = Tokenizer(models.BPE({name: number for number, name in enumerate(names)}, []))
     tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(folder)

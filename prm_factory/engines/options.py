@@ -12,7 +12,7 @@ class EngineOptions:
     device: str = "auto"
     dtype: str = "auto"
     batch_size: int | None = None  # the engine chooses
-    fused_kernels: bool = False
+    fused_kernels: bool = True
     cache_gib: float | None = None
     tensor_parallel: int = 1
     context_length: int | None = None

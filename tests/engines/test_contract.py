@@ -16,6 +16,7 @@ from aiohttp import web
 
 from prm_factory.engines.base import Request, Sampling
 from prm_factory.engines.choice import start_engine
+from prm_factory.engines.embedded.worker import in_a_thread
 from prm_factory.engines.options import EngineOptions
 from support import MODEL, collect
 
@@ -69,9 +70,10 @@ def vllm_server():
 async def start(name, codec, stack):
     options = OPTIONS
     if name == "torch, any architecture":
-        stack.enter_context(patch("prm_factory.engines.embedded.engine.can_share_prefixes", return_value=False))
-    elif name.startswith("torch, cuda"):
-        options = replace(options, device="cuda", fused_kernels=name.endswith("fused"))
+        stack.enter_context(patch("prm_factory.engines.embedded.decoders.can_share_prefixes", return_value=False))
+        stack.enter_context(patch("prm_factory.engines.embedded.engine.in_a_process", in_a_thread))
+    elif name == "torch, unfused":
+        options = replace(options, fused_kernels=False)
     elif name == "server":
         options = replace(options, engine=await stack.enter_async_context(torch_behind_http(codec)))
     elif name == "vllm":
@@ -94,10 +96,7 @@ def runner():
     params=[
         "torch",
         "torch, any architecture",
-        *(
-            pytest.param(name, marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
-            for name in ("torch, cuda", "torch, cuda, fused")
-        ),
+        pytest.param("torch, unfused", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")),
         "server",
         pytest.param("vllm", marks=pytest.mark.vllm),
         pytest.param("vllm server", marks=pytest.mark.vllm),

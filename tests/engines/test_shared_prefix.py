@@ -3,31 +3,28 @@
 import asyncio
 import copy
 import math
+import sys
 from functools import partial
-from random import Random
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM
 
 from prm_factory.engines.base import Request, Sampling
-from prm_factory.engines.choice import start_engine
 from prm_factory.engines.embedded.cache import PAGE, Context, Trunk
 from prm_factory.engines.embedded.cpu.model import CpuModel, has_kernels_for
+from prm_factory.engines.embedded.decoders import _tuned, load_decoder
 from prm_factory.engines.embedded.eager.model import EagerModel
-from prm_factory.engines.embedded.engine import _tuned
 from prm_factory.engines.embedded.fused.model import FusedModel
-from prm_factory.engines.embedded.jobs import Job
 from prm_factory.engines.embedded.model import can_share_prefixes
 from prm_factory.engines.embedded.plain import PlainDecoder
 from prm_factory.engines.embedded.scheduler import Scheduler
 from prm_factory.engines.embedded.trunks import Trunks
 from prm_factory.engines.options import EngineOptions
 from support import collect
+from tiny_models import VOCABULARY, drain, started, tiny, tokens
 
-VOCABULARY = 97
 HAS_GPU = torch.cuda.is_available()
 needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
 ON_A_GPU = [pytest.param(name, marks=needs_gpu) for name in ("cuda, fused", "cuda, bags")]
@@ -53,29 +50,6 @@ def fused(monkeypatch):
         )
         monkeypatch.setattr("prm_factory.engines.embedded.fused.model.cuda", cuda)
     return lambda model: FusedModel(copy.deepcopy(model).to("cuda" if HAS_GPU else "cpu"))
-
-
-def tiny(architecture, **changes):
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 48, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 6}
-    settings = {
-        **sizes,
-        "vocab_size": VOCABULARY,
-        "num_key_value_heads": 2,
-        "initializer_range": 0.2,
-        "head_dim": 64,
-        **changes,
-    }
-    config = AutoConfig.for_model(architecture, **settings)
-    model = AutoModelForCausalLM.from_config(config).eval()
-    for name, parameter in model.named_parameters():
-        if "bias" in name or "norm" in name:  # their initial zeros and ones would hide a mistake
-            parameter.data += 0.2 * torch.randn_like(parameter)
-    return model
-
-
-def tokens(count, seed=0):
-    return tuple(Random(seed).choices(range(VOCABULARY), k=count))
 
 
 @torch.inference_mode()
@@ -165,24 +139,25 @@ def test_shapes_and_types_that_the_cpu_kernels_lack_are_left_to_tensor_operation
         assert not has_kernels_for(model)
 
 
-def test_fused_kernels_on_a_cpu_are_declined_aloud():
-    with pytest.warns(UserWarning, match="without --fused-kernels: .* GPU"):
-        assert isinstance(_tuned(tiny("llama"), EngineOptions(fused_kernels=True)), CpuModel)
+@needs_gpu
+def test_a_gpu_takes_the_fused_path_or_says_why_not(monkeypatch):
+    assert isinstance(_tuned(tiny("llama").cuda(), EngineOptions()), FusedModel)
+    assert isinstance(_tuned(tiny("llama").cuda(), EngineOptions(fused_kernels=False)), EagerModel)
+    monkeypatch.setitem(sys.modules, "triton.runtime", None)
+    with pytest.warns(UserWarning, match="slow without Triton"):
+        assert isinstance(_tuned(tiny("llama").cuda(), EngineOptions()), EagerModel)
+
+
+def test_the_default_batchs_logits_fit_the_free_memory(monkeypatch, tmp_path):
+    tiny("llama").save_pretrained(tmp_path)
+    monkeypatch.setattr("prm_factory.engines.embedded.decoders._free_memory", lambda _: 500 * VOCABULARY * 4)
+    assert load_decoder(str(tmp_path), EngineOptions(dtype="float32"))[1] == 50
 
 
 def test_windows_and_length_dependent_rotations_take_the_plain_path():
     assert not can_share_prefixes(tiny("mistral", sliding_window=8).config)
     rope = {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}
     assert not can_share_prefixes(tiny("llama", rope_parameters=rope).config)
-
-
-def drain(decoder, requests):
-    for request in requests:
-        decoder.add(Job(request, str))
-    found = []
-    while decoder.busy:
-        found += [(requests.index(job.request), c.sample, c.tokens, c.finished) for job, c in decoder.step()]
-    return sorted(found)
 
 
 def mixed_requests(prompts, max_tokens):
@@ -264,7 +239,7 @@ def test_long_samples_in_little_memory_wait_and_are_seldom_recomputed(monkeypatc
 @pytest.mark.parametrize(
     ("architecture", "changes"), [("gpt2", {}), ("gemma2", {"sliding_window": 6, "head_dim": 8}), ("mamba", {})]
 )
-def test_other_architectures_run(architecture, changes, tmp_path, codec):
+def test_other_architectures_run(architecture, changes, tmp_path):
     model = tiny(architecture, **changes)
     model.save_pretrained(tmp_path)
     expected = tokens(9)
@@ -272,7 +247,7 @@ def test_other_architectures_run(architecture, changes, tmp_path, codec):
         expected += (model(torch.tensor([expected])).logits[0, -1].argmax().item(),)
 
     async def greedy():
-        engine = await start_engine(str(tmp_path), codec, EngineOptions("torch", device="cpu", dtype="float32"))
-        return await collect(engine, Request(tokens(9), {0: 0, 1: 1}, Sampling(0, 1.0, 0, 10)))
+        async with started(tmp_path) as engine:
+            return await collect(engine, Request(tokens(9), {0: 0, 1: 1}, Sampling(0, 1.0, 0, 10)))
 
     assert [completion.tokens for completion in asyncio.run(greedy())[0]] == [expected[9:]] * 2

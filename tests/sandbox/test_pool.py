@@ -21,7 +21,7 @@ from prm_sandbox.worker import Worker
 from prm_tasks import parse_task
 from prm_verifiers import Status, Verifier
 from soak import soak
-from support import WALLS, wait_until, working
+from support import WALLS, is_gone, wait_until, working
 
 SLEEPER = Job("import time; time.sleep(999)", limits=Limits(999))
 
@@ -29,12 +29,6 @@ SLEEPER = Job("import time; time.sleep(999)", limits=Limits(999))
 def containers_of(pid):
     with closing(docker.from_env()) as client:
         return client.containers.list(all=True, filters={"label": f"{LABEL}={pid}"}, ignore_removed=True)
-
-
-def is_gone(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 @pytest.mark.parametrize("name", ["local", "docker", "gvisor"])

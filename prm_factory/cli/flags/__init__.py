@@ -1,7 +1,7 @@
 """What the commands' flags have in common. Defaults come from the settings classes."""
 
 import math
-from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from dataclasses import fields, replace
 from pathlib import Path
@@ -68,13 +68,8 @@ def add_engine(parser: ArgumentParser) -> None:
     )
     add("--dtype", "torch, vllm: the weights' type", choices=["auto", "bfloat16", "float16", "float32"])
     add("--device", "torch: where the model runs", choices=["auto", "cpu", "cuda"])
-    add(
-        "--batch-size",
-        "torch, vllm: sequences decoded together; 256, or 2048 with --fused-kernels",
-        type=positive,
-        metavar="N",
-    )
-    add("--fused-kernels", "torch: Triton kernels and CUDA graphs; not yet run on a GPU", action="store_true")
+    add("--batch-size", "torch, vllm: sequences decoded together; the engine chooses", type=positive, metavar="N")
+    add("--fused-kernels", "torch: Triton kernels and CUDA graphs, on a GPU", action=BooleanOptionalAction)
     add("--cache-gib", "torch, vllm: memory for keys and values", type=number(float, 0.001), metavar="GIB")
     add("--tensor-parallel", "vllm: GPUs that share the model", type=positive, metavar="N")
     add("--context-length", "the most tokens in prompt and sample together", type=positive, metavar="N")

@@ -9,13 +9,16 @@ from typing import NamedTuple, Protocol
 
 from prm_factory.engines.base import Completion, Request
 
+Decode = Callable[[Sequence[int]], str]
+
 _STOP_TEXT_TOKENS = 16
 
 
 @dataclass(eq=False)
 class Job:
     request: Request
-    decode: Callable[[Sequence[int]], str]
+    decode: Decode
+    number: int = 0
     cancelled: bool = False
 
     def __post_init__(self) -> None:
@@ -40,7 +43,7 @@ class Job:
 
 
 @lru_cache(4)
-def _could_complete(decode: Callable[[Sequence[int]], str], stops: tuple[str, ...]) -> Callable[[int], bool]:
+def _could_complete(decode: Decode, stops: tuple[str, ...]) -> Callable[[int], bool]:
     """Whether a token could be the last of a stop text. Decoding every row's end at every step would starve a GPU."""
     lasts = {stop[-1] for stop in stops}
     if any(last == " " or not last.isascii() for last in lasts):  # a token decoded alone may not show these
