@@ -157,7 +157,7 @@ CONTENDERS = {
     "unfused": (partial(torch_engine, fused=False), 1 / 32),
     "products-alone": (products_alone, 1 / 4),
     "generate": (generate, 1 / 4),
-    "continuous-batching": (continuous_batching, 1 / 64),
+    "continuous-batching": (continuous_batching, 1 / 16),
     "vllm": (vllm, 1),
 }
 
@@ -195,7 +195,7 @@ def through_the_command(args):
 
 
 def word(number):
-    """With some answers and full stops, a random text takes about as long to verify as a real solution."""
+    """With some answers and full stops, a random text takes about as long to verify as a GSM8K solution."""
     letters = str(number).translate(str.maketrans(digits, ascii_lowercase[:10]))
     endings = {0: r"=\boxed{7}.", 1: r"=\boxed{\frac12}.", 2: ".", 3: ".", 4: ".", 5: "."}
     return letters + endings.get(number % 64, "")
