@@ -16,7 +16,7 @@ from aiohttp import web
 
 from prm_factory.engines.base import Request, Sampling
 from prm_factory.engines.choice import start_engine
-from prm_factory.engines.embedded.worker import in_a_thread
+from prm_factory.engines.embedded.worker import in_a_process, in_a_thread
 from prm_factory.engines.options import EngineOptions
 from support import MODEL, collect
 
@@ -72,6 +72,8 @@ async def start(name, codec, stack):
     if name == "torch, any architecture":
         stack.enter_context(patch("prm_factory.engines.embedded.decoders.can_share_prefixes", return_value=False))
         stack.enter_context(patch("prm_factory.engines.embedded.engine.in_a_process", in_a_thread))
+    elif name == "torch, in a process":
+        stack.enter_context(patch("prm_factory.engines.embedded.engine.in_a_thread", in_a_process))
     elif name == "torch, unfused":
         options = replace(options, fused_kernels=False)
     elif name == "server":
@@ -96,6 +98,7 @@ def runner():
     params=[
         "torch",
         "torch, any architecture",
+        "torch, in a process",
         pytest.param("torch, unfused", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")),
         "server",
         pytest.param("vllm", marks=pytest.mark.vllm),

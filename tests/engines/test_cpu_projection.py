@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 from torch import nn
-from torch.nn.functional import silu
+from torch.nn.functional import pad, silu
 
 from prm_factory.engines.embedded.cpu import projection
 from prm_factory.engines.embedded.cpu.arrays import array_of
@@ -26,7 +26,9 @@ def test_every_number_of_rows_gives_the_exact_result_rounded(way, ending, bias):
         exact = torch.cat([first, second], 1) + (before[:rows] if ending == Ending.ADD else 0)
         if ending == Ending.GATE:
             exact, before = silu(first) * second, before[:, :96].contiguous()
-        project(array_of(inputs), array_of((after := before.clone())[:rows]))
+        inputs, wider = (pad(part, (0, 32), value=torch.nan) for part in (inputs, before))
+        project(array_of(inputs), array_of(wider[:rows]))
+        after = wider[:, :-32]
         slack = 1e-5 if way is projection._by_panels else 2e-2  # oneDNN's parts are each rounded
         assert torch.allclose(after[:rows].double(), exact, rtol=2**-8, atol=slack)
         assert after[rows].equal(before[rows])

@@ -17,7 +17,7 @@ from prm_factory.engines.embedded.cpu.blocks import VALUE_COLUMNS
 from prm_factory.engines.embedded.cpu.norm import normaliser
 from prm_factory.engines.embedded.cpu.pool import BlockPool, BlockShape
 from prm_factory.engines.embedded.cpu.projection import Ending, projection
-from prm_factory.engines.embedded.cpu.vectors import LANES
+from prm_factory.engines.embedded.cpu.vectors import CACHE_LINE, LANES
 from prm_factory.engines.embedded.layers import Norm, head_norms
 from prm_factory.engines.embedded.model import take_layers
 from prm_factory.engines.embedded.table import Column, Table
@@ -76,7 +76,10 @@ class CpuModel(TabledModel):
         self.shape = shape = BlockShape(*self.shape)
         config, stored = model.config, stored_as(shape.dtype)
         states, attended = ((shape.heads + others) * shape.head_size for others in (2 * shape.kv_heads, 0))
-        self._work = [Rows(width, stored) for width in (config.hidden_size, states, attended, config.intermediate_size)]
+        # Rows that lie a power of two apart would compete for one set of the processor's cache.
+        spare = CACHE_LINE // stored.itemsize
+        normed, gated = config.hidden_size + spare, config.intermediate_size + spare
+        self._work = [Rows(width, stored) for width in (normed, states, attended, gated)]
         self._all_logits = Rows(model.lm_head.out_features, stored)
         self._layers = [_Layer(layer) for layer in take_layers(model)]
         self._norm, self._head = normaliser(Norm(model.model.norm)), projection(Ending.WRITE, model.lm_head)
@@ -104,6 +107,6 @@ class CpuModel(TabledModel):
         return tensor_of(hidden)
 
     def _logits(self, hidden: Tensor) -> Tensor:
-        self._norm(normed := array_of(hidden), normed)
+        self._norm(array_of(hidden), normed := self._work[0].first(len(hidden)))
         self._head(normed, logits := self._all_logits.first(len(normed)))
         return tensor_of(logits)

@@ -21,8 +21,8 @@ def normaliser(norm: Norm) -> Callable[[Array, Array], None]:
 def _normalise_rows(weights: Any, epsilon: float, inputs: Any, outputs: Any) -> None:
     rows, size = inputs.shape
     for row in prange(rows):
-        start = np.intp(row) * size
-        normalise(at(weights, 0), epsilon, size, at(inputs, start), at(outputs, start))
+        source, target = at(inputs, np.intp(row) * size), at(outputs, np.intp(row) * outputs.shape[1])
+        normalise(at(weights, 0), epsilon, size, source, target)
 
 
 @routine

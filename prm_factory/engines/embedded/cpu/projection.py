@@ -25,7 +25,7 @@ from prm_factory.engines.embedded.cpu.sharing import claim, shares
 from prm_factory.engines.embedded.cpu.vectors import LANES, LOG2_E, exp2, load, store, where_below
 from prm_factory.engines.embedded.layers import Projection
 
-Project = Callable[[Array, Array], None]  # inputs, outputs
+Project = Callable[[Array, Array], None]  # inputs, outputs; the rows of either may have spare columns
 
 _HALF = WEIGHT_COLUMNS // 2
 _LEVEL_BYTES = 4 * WEIGHT_COLUMNS
@@ -50,9 +50,11 @@ def projection(ending: Ending, *linears: nn.Linear) -> Project:
 
 def _by_onednn(ending: Ending, *linears: nn.Linear) -> Project:
     first, *others = map(Projection, linears) if ending == Ending.GATE else [Projection(*linears)]
+    depth = linears[0].in_features
+    width = linears[0].out_features if ending == Ending.GATE else sum(part.out_features for part in linears)
 
     def project(inputs: Array, outputs: Array) -> None:
-        source, target = tensor_of(inputs), tensor_of(outputs)
+        source, target = tensor_of(inputs)[:, :depth], tensor_of(outputs)[:, :width]
         if ending == Ending.GATE:
             torch.mul(first(source, activate=True), others[0](source), out=target)
         elif ending == Ending.ADD:
