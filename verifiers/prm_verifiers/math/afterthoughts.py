@@ -62,13 +62,12 @@ def _worked_on_from(said: Result, after: str, problem: str, finished: bool) -> t
     """The new result that the text ends on, if it calculates with what was said, which may then be only a step."""
     if "=" not in after or not _ONWARD.search(after) or _CHECK.search(after) or _SIDE_WORK.search(after):
         return ()
-    own = prose.numbers(" ".join(answer.rpartition("=")[2] for answer in said.answers))
+    own = said.final_numbers
     operands = prose.numbers(" ".join(s.rpartition("=")[0] for s in prose.sentences(after)))
     if not own or not own <= operands:
         return ()
-    last = closing_result(after, problem, finished, False).answers
-    values = prose.numbers(" ".join(answer.rpartition("=")[2] for answer in last))
-    return () if values <= own | prose.numbers(problem) else last
+    last = closing_result(after, problem, finished, False)
+    return () if last.final_numbers <= own | prose.numbers(problem) else last.answers
 
 
 def _second_guess(after: str) -> str | None:

@@ -81,4 +81,4 @@ def _explained(text: str, problem: str) -> Result | None:
 
 
 def _repeats(sentence: str, result: Result) -> bool:
-    return any(prose.numbers(answer.rpartition("=")[2]) & prose.numbers(sentence) for answer in result.answers)
+    return bool(result.final_numbers & prose.numbers(sentence))

@@ -96,6 +96,11 @@ class Result(NamedTuple):
     answers: tuple[str, ...] = ()
     ambiguous: bool = False  # the wording does not single one out; otherwise they are offered together
 
+    @property
+    def final_numbers(self) -> set[str]:
+        """Those of each answer's last side, so not those of its working."""
+        return numbers(" ".join(answer.rpartition("=")[2] for answer in self.answers))
+
 
 def either(first: Sequence[str], second: Sequence[str]) -> Result:
     """It is unclear which is meant. The answers of each may together be one of several parts."""
