@@ -14,9 +14,10 @@ from prm_factory.engines.embedded.cpu import sampler
 from prm_factory.engines.embedded.cpu.arrays import Array, Rows, array_of, stored_as, tensor_of
 from prm_factory.engines.embedded.cpu.attention import attention_for
 from prm_factory.engines.embedded.cpu.blocks import VALUE_COLUMNS
+from prm_factory.engines.embedded.cpu.endings import Ending
 from prm_factory.engines.embedded.cpu.norm import normaliser
 from prm_factory.engines.embedded.cpu.pool import BlockPool, BlockShape
-from prm_factory.engines.embedded.cpu.projection import Ending, projection
+from prm_factory.engines.embedded.cpu.projection import projection
 from prm_factory.engines.embedded.cpu.vectors import CACHE_LINE, LANES
 from prm_factory.engines.embedded.layers import Norm, head_norms
 from prm_factory.engines.embedded.model import take_layers

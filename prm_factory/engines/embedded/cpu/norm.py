@@ -27,9 +27,14 @@ def _normalise_rows(weights: Any, epsilon: float, inputs: Any, outputs: Any) -> 
 
 @routine
 def normalise(weights: Any, epsilon: float, size: int, inputs: Any, outputs: Any) -> None:
-    squares = spread(0)
-    for index in range(0, size, LANES):
-        squares += load(inputs, index) * load(inputs, index)
-    scale = 1 / np.sqrt(total(squares) / size + epsilon)
+    scale = 1 / np.sqrt(mean_square(inputs, size) + epsilon)
     for index in range(0, size, LANES):
         store(outputs, index, load(inputs, index) * scale * load(weights, index))
+
+
+@routine
+def mean_square(numbers: Any, size: int) -> Any:
+    squares = spread(0)
+    for index in range(0, size, LANES):
+        squares += load(numbers, index) * load(numbers, index)
+    return total(squares) / size

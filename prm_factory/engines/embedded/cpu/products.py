@@ -24,9 +24,10 @@ from prm_factory.engines.embedded.cpu.vectors import (
     emit_spread,
 )
 
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_, PROCESSOR, _LISTED = cpu_target.target_context.codegen().magic_tuple()
+_FEATURES = _LISTED.split(",")
 _IS_AVX512 = "+avx512f" in _FEATURES
-_IS_AVX2 = {"+avx2", "+fma"} <= set(_FEATURES) and not _IS_AVX512
+IS_AVX2 = {"+avx2", "+fma"} <= set(_FEATURES) and not _IS_AVX512
 _REGISTERS = 28 if _IS_AVX512 else 7  # in vectors, for a tile's sums and one level of its panel
 _ENOUGH_SUMS = 12 if _IS_AVX512 else 4  # with fewer, each instruction waits for the one before it
 WEIGHT_COLUMNS = 64 if _IS_AVX512 else 32  # of a panel; a tile passes over a wider one several times
@@ -43,7 +44,7 @@ def beats_onednn(paired: bool) -> bool:
     """With AVX2 or AVX-512 it does, unless oneDNN can use AMX."""
     if paired and _IS_AVX512:
         return "+avx512bf16" in _FEATURES and "+amx-bf16" not in _FEATURES
-    return _IS_AVX2 or _IS_AVX512
+    return IS_AVX2 or _IS_AVX512
 
 
 def multiplier(columns: int) -> Any:
@@ -94,7 +95,7 @@ def _emit_floats(builder: Any, words: Any, paired: bool, half: int) -> Any:
 
 
 def _emit_multiply_add(builder: Any, sums: Any, left: Any, right: Any) -> Any:
-    if not _IS_AVX2:
+    if not IS_AVX2:
         return emit_call(builder, f"fmuladd.v{LANES}f32", FLOATS, left, right, sums)
     # A vector is two registers here, and again only assembly keeps LLVM from running out of them.
     part, lanes, results = ir.VectorType(ir.FloatType(), LANES // 2), list(range(LANES)), []
@@ -131,7 +132,7 @@ class _Tile:
             right, passed = builder.inttoptr(start, WORDS.as_pointer()), builder.load(levels_above)
             builder.store(builder.add(passed, depth), levels_above)
             rows = [builder.gep(self._row(left, stride, row, WORD), [passed]) for row in range(self._height)]
-            if _IS_AVX2:  # unless their origin is hidden, LLVM derives each row from the last at every level
+            if IS_AVX2:  # unless their origin is hidden, LLVM derives each row from the last at every level
                 rows = [builder.asm(ir.FunctionType(row.type, [row.type]), "", "=r,0", [row], False) for row in rows]
             with cgutils.for_range_slice(builder, _INDEX(0), depth, _INDEX(DEPTH_STEP)) as (first, _):
                 for step in range(DEPTH_STEP):

@@ -1,7 +1,6 @@
-"""Linear layers. They are most of the work, and whatever follows one is done while its sums are at hand."""
+"""Linear layers. They are most of the work."""
 
 from collections.abc import Callable
-from enum import IntEnum
 from functools import partial
 from typing import Any
 
@@ -10,8 +9,9 @@ import torch
 from numba import get_num_threads, prange
 from torch import nn
 
-from prm_factory.engines.embedded.cpu.arrays import Array, array_of, empty, tensor_of
+from prm_factory.engines.embedded.cpu.arrays import Array, empty, tensor_of
 from prm_factory.engines.embedded.cpu.compiling import address, at, kernel, routine, scratch
+from prm_factory.engines.embedded.cpu.endings import Ending, by_panel, end
 from prm_factory.engines.embedded.cpu.products import (
     DEPTH_STEP,
     MOST_ROWS,
@@ -22,21 +22,13 @@ from prm_factory.engines.embedded.cpu.products import (
     multiplier,
 )
 from prm_factory.engines.embedded.cpu.sharing import claim, shares
-from prm_factory.engines.embedded.cpu.vectors import LANES, LOG2_E, exp2, load, store, where_below
+from prm_factory.engines.embedded.cpu.winograd import by_winograd, is_fastest_for
 from prm_factory.engines.embedded.layers import Projection
 
 Project = Callable[[Array, Array], None]  # inputs, outputs; the rows of either may have spare columns
 
-_HALF = WEIGHT_COLUMNS // 2
 _LEVEL_BYTES = 4 * WEIGHT_COLUMNS
-_SHUT = -80  # a lower gate would overflow, and lets as good as nothing through
 _multiply = multiplier(WEIGHT_COLUMNS)
-
-
-class Ending(IntEnum):
-    WRITE = 0  # the layers' outputs, side by side
-    ADD = 1
-    GATE = 2  # silu of the first layer's outputs, times the second's
 
 
 def projection(ending: Ending, *linears: nn.Linear) -> Project:
@@ -44,6 +36,8 @@ def projection(ending: Ending, *linears: nn.Linear) -> Project:
     fits = (
         first.in_features % (2 * DEPTH_STEP) == 0 and sum(part.out_features for part in linears) % WEIGHT_COLUMNS == 0
     )
+    if fits and is_fastest_for(first):
+        return by_winograd(ending, *linears)
     is_faster = beats_onednn(paired=first.weight.dtype == torch.bfloat16)
     return (_by_panels if fits and is_faster else _by_onednn)(ending, *linears)
 
@@ -66,16 +60,10 @@ def _by_onednn(ending: Ending, *linears: nn.Linear) -> Project:
 
 
 def _by_panels(ending: Ending, *linears: nn.Linear) -> Project:
-    def arranged(parts: list[torch.Tensor]) -> torch.Tensor:
-        """[panel, column, ...]. A gate's panel has half its columns from each layer."""
-        if ending == Ending.GATE:
-            return torch.cat([part.unflatten(0, (-1, _HALF)) for part in parts], 1)
-        return torch.unflatten(torch.cat(parts), 0, (-1, WEIGHT_COLUMNS))
-
-    words = arranged([part.weight.detach() for part in linears]).view(torch.int32).mT
+    columns, biases = by_panel(ending, linears)
+    words = columns.view(torch.int32).mT
     torch.from_numpy(panels := empty(*words.shape, dtype=np.int32)).copy_(words)
-    biases = arranged([torch.zeros(part.out_features) if part.bias is None else part.bias for part in linears])
-    return partial(_project, panels, array_of(biases.float()), int(ending), get_num_threads())
+    return partial(_project, panels, biases, int(ending), get_num_threads())
 
 
 @kernel
@@ -100,18 +88,5 @@ def _run_jobs(panels: Any, biases: Any, ending: int, inputs: Any, outputs: Any, 
         describe(places, 0, words, depth, address(words) + depth * (_LEVEL_BYTES + tile * pace), pace)
         _multiply(sums, WEIGHT_COLUMNS, at(inputs, top * width), width, count, places, 1)
         job = claim(at(runs, 0), len(runs), thread)  # after the writes below, it would wait for them
-        bias, column = at(biases, panel * WEIGHT_COLUMNS), panel * (_HALF if ending == Ending.GATE else WEIGHT_COLUMNS)
         for row in range(count):
-            _end(ending, at(sums, row * WEIGHT_COLUMNS), bias, at(outputs, (top + row) * outputs.shape[1] + column))
-
-
-@routine
-def _end(ending: int, sums: Any, bias: Any, outputs: Any) -> None:
-    if ending == Ending.GATE:
-        for left in range(0, _HALF, LANES):
-            gate, up = load(sums, left) + load(bias, left), load(sums, _HALF + left) + load(bias, _HALF + left)
-            store(outputs, left, gate * up / (1 + exp2(-LOG2_E * where_below(gate, _SHUT, _SHUT, gate), outputs)))
-    else:
-        for left in range(0, WEIGHT_COLUMNS, LANES):
-            result = load(sums, left) + load(bias, left)
-            store(outputs, left, result + load(outputs, left) if ending == Ending.ADD else result)
+            end(ending, at(sums, row * WEIGHT_COLUMNS), biases, panel, at(outputs, (top + row) * outputs.shape[1]))
