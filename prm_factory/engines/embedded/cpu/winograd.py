@@ -30,8 +30,8 @@ from prm_factory.engines.embedded.cpu.vectors import CACHE_LINE, LANES, load, st
 
 _ROWS = 4  # in a tile, which is LANES columns wide
 _STEP = 4  # levels in one turn of the loop
-_BLOCK = 192  # levels; so many of a strip's stay in the first-level cache while the tiles pass over them
-_MOST_TILES = 64  # in a job
+_BLOCK = 192  # levels; so many of a strip of LANES columns stay in the first-level cache while the tiles pass over them
+_MOST_TILES = 128  # in a job
 _JOBS_PER_THREAD = 16  # at least, where the rows allow, so that no thread waits long for the last
 _TINY = 1e-30  # keeps a row of zeros from being divided by zero
 _LEVEL_BYTES, _REGISTER_BYTES = 4 * LANES, 32
@@ -40,7 +40,8 @@ _LEVEL_BYTES, _REGISTER_BYTES = 4 * LANES, 32
 class _Side(NamedTuple):
     """Pointers for `width` rows of inputs, or columns of weights."""
 
-    numbers: Any  # scaled. Inputs are [block, tile, step, row, level], and weights [strip, level, column]
+    # Scaled. Inputs are [block, tile, step, row, level], and weights [panel, block, strip, level, column]
+    numbers: Any
     scales: Any
     excess: Any
     width: int
@@ -56,8 +57,9 @@ def is_fastest_for(linear: nn.Linear) -> bool:
 def by_winograd(ending: Ending, *linears: nn.Linear) -> Callable[[Array, Array], None]:
     columns, biases = by_panel(ending, linears)
     scales = (torch.linalg.vector_norm(columns, dim=-1) ** 2 / columns.shape[-1] + _TINY).sqrt()
-    strips = columns.div_(scales[..., None]).view(-1, LANES, columns.shape[-1]).mT
-    torch.from_numpy(numbers := empty(*strips.shape, dtype=np.float32)).copy_(strips)
+    strips = columns.div_(scales[..., None]).view(len(columns), -1, LANES, columns.shape[-1])
+    numbers = empty(len(columns), columns[0].numel(), dtype=np.float32)
+    torch.cat([block.mT.flatten(1) for block in strips.split(_BLOCK, -1)], 1, out=torch.from_numpy(numbers))
     excess = (columns[..., 0::_STEP] * columns[..., 1::_STEP]).sum(-1)
     terms = array_of(torch.stack([scales, excess]).flatten(1))
     return partial(_project, numbers, terms, biases, int(ending), get_num_threads())
@@ -65,7 +67,7 @@ def by_winograd(ending: Ending, *linears: nn.Linear) -> Callable[[Array, Array],
 
 @kernel
 def _project(weights: Any, terms: Any, biases: Any, ending: int, threads: int, inputs: Any, outputs: Any) -> None:
-    tiles, depth, panels = -(-len(inputs) // _ROWS), weights.shape[1], len(biases)
+    tiles, depth, panels = -(-len(inputs) // _ROWS), weights.shape[1] // WEIGHT_COLUMNS, len(weights)
     packed, row_terms = np.empty(tiles * _ROWS * depth, np.float32), np.empty((2, tiles * _ROWS), np.float32)
     for tile in prange(tiles):
         _pack(inputs, _side(packed, row_terms), np.intp(tile))
@@ -115,8 +117,7 @@ def _run_jobs(
     while job >= 0:
         panel, group = divmod(job, groups)
         first, last = group * tiles // groups, (group + 1) * tiles // groups
-        for left in range(0, WEIGHT_COLUMNS, LANES):
-            _multiply_strip(at(sums, left), rows, first, last, columns, panel * WEIGHT_COLUMNS + left)
+        _multiply(sums, rows, first, last - first, columns, panel * WEIGHT_COLUMNS)
         job = claim(at(runs, 0), len(runs), thread)
         for row in range(first * _ROWS, min(last * _ROWS, len(outputs))):
             own = at(sums, (row - first * _ROWS) * WEIGHT_COLUMNS)
@@ -127,18 +128,22 @@ def _run_jobs(
 
 
 @routine
-def _multiply_strip(sums: Any, rows: _Side, first: int, last: int, columns: _Side, column: int) -> None:
-    """Each tile fetches a part of the next block into the cache."""
-    depth, count, excess = columns.depth, last - first, load(columns.excess, column)
+def _multiply(sums: Any, rows: _Side, first: int, count: int, columns: _Side, column: int) -> None:
+    """`count` tiles times the panel that starts at `column`. Each tile fetches a part of the next block."""
     for row in range(count * _ROWS):
-        store(sums, row * WEIGHT_COLUMNS, 0 - excess - rows.excess[first * _ROWS + row])
-    pace = min(CACHE_LINE, -(-_STEP * _LEVEL_BYTES // count))
-    for start in range(0, depth, _BLOCK):
-        size, block = min(_BLOCK, depth - start), at(columns.numbers, column * depth + start * LANES)
-        for nth in range(count):
-            ahead = address(block) + size * _LEVEL_BYTES + nth * pace * size // _STEP
-            tile = _tile_numbers(rows, first + nth, start, size)
-            _add_block(at(sums, nth * _ROWS * WEIGHT_COLUMNS), tile, block, size, ahead, pace)
+        for left in range(0, WEIGHT_COLUMNS, LANES):
+            excess = load(columns.excess, column + left) + rows.excess[first * _ROWS + row]
+            store(sums, row * WEIGHT_COLUMNS + left, 0 - excess)
+    block, pace = at(columns.numbers, column * rows.depth), min(CACHE_LINE, -(-_STEP * _LEVEL_BYTES // count))
+    for start in range(0, rows.depth, _BLOCK):
+        size = min(_BLOCK, rows.depth - start)
+        for left in range(0, WEIGHT_COLUMNS, LANES):
+            following = at(block, size * LANES)
+            for nth in range(count):
+                tile, ahead = _tile_numbers(rows, first + nth, start, size), nth * pace * size // _STEP
+                own = at(sums, nth * _ROWS * WEIGHT_COLUMNS + left)
+                _add_block(own, tile, block, size, address(following) + ahead, pace)
+            block = following
 
 
 @intrinsic
