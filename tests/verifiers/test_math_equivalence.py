@@ -330,6 +330,20 @@ a_1=1, a_2=3 != 3, 1
 5\text{ at } x=2 != 5\text{ at } x=3
 f(x)=cx ?? f(x)=kx
 f(x)=cx != f(x)=kx^2
+(2, 0, -5) == 2\mathbf{i} - 5\mathbf{k}
+3i + 4j == \begin{pmatrix} 3 \\ 4 \end{pmatrix}
+(3, 4) != 4i + 3j
+(3, 0) != 3i
+\frac{1}{x-1} == y = \frac{1}{x-1}, x \ne 1
+\frac{1}{x-1} != y = \frac{1}{x+1}, x \ne -1
+x^2 ?? x^2, x \ge 0
+y = 4 ?? y - 4 = 0
+y = 4 != y + 4 = 0
+1F_{16} == 0x1f
+1F_{16} != 0x1e
+101_2 == 0b101
+2k\pi, k \in \mathbb{Z} ?? 2n\pi, n \in \mathbb{Z}
+\text{even} ?? \text{an even function}
 3 m g == W=3mg
 ①③ == 3, 1
 ①③ != 13

@@ -8,6 +8,7 @@ from prm_verifiers.math.commitment import Commitment, find_commitment
 from prm_verifiers.math.continental import in_english_notation, is_continental
 from prm_verifiers.math.equivalence import equivalent, is_readable, restates, standard_form
 from prm_verifiers.math.limits import LONGEST_ANSWER, OutOfTime, Undecidable, cpu_budget
+from prm_verifiers.math.question import answers_it
 from prm_verifiers.math.reference import Reference, read_reference
 from prm_verifiers.math.spoken import in_digits, in_symbols
 from prm_verifiers.verdict import Status, Verdict
@@ -66,7 +67,8 @@ def _is_right(expected: Reference, commitment: Commitment, problem: str) -> bool
             answers, ambiguous = inner.answers, inner.ambiguous or bool(_ADDS_MORE.search(phrase))
     if not ambiguous and not all(restates(answers[0], other) for other in answers[1:]):
         answers = [", ".join(answers)]
-    right = any(equivalent(expected.text, answer) for answer in answers)
+    together = [", ".join(answers)] if len(answers) > 1 and not expected.text.isdigit() else []
+    right = any(answers_it(problem, expected.text, answer) for answer in (*answers, *together))
     if right and ambiguous and not (len(answers) > 1 and all(equivalent(expected.text, other) for other in answers)):
         raise Undecidable("the sentence has several values, and does not say which is the answer")
     return right

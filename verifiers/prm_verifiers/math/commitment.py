@@ -28,7 +28,7 @@ _MARKER = re.compile(
     | (?:(?:actually|wait|no,|sorry|oops|correction)[,:]?[ ](?:it[ ]is|it's|(?:it|that)[ ]should[ ]be|make[ ]that)
         | \bI[ ]meant? | it(?:[ ]is|'s)[ ]actually | correction:
       )(?=[ ][-$\\\d])
-    | the[ ](?:correct|right)[ ](?:value|result|total|count)[ ]is\b
+    | the[ ](?:correct|right)[ ](?:value|result|total|count|option|choice)[ ]is\b
     | 答案?[*]*(?:应该?|就)?[是为：:】][：:]?|故选[：:]?""",
     re.I | re.M | re.X,
 )

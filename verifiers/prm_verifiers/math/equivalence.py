@@ -12,7 +12,9 @@ from prm_verifiers.math.quantity import read_quantity
 from prm_verifiers.math.units import PERCENT
 
 _PLAIN_NUMBER = re.compile(r"-?(?:[0-9]+|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]{1,5})?")
+_DENIAL = re.compile(r"\b(?:not?|or|non|nor)\b")
 _MOST_REFERENCE_WORDS = 4
+_MOST_SPARE_WORDS = 2  # beyond the reference's
 
 
 def equivalent(reference: str, answer: str) -> bool:
@@ -89,16 +91,18 @@ def _compare(reference: str, answer: str) -> bool:
 
 def _same_words(reference: str, answer: str) -> bool | None:
     if expected := forms.yes_or_no(reference):
-        if (given := forms.yes_or_no(answer)) is None and answer.count("‹") > _MOST_REFERENCE_WORDS:
+        if (given := forms.yes_or_no(answer)) is None and len(answer.split()) > _MOST_REFERENCE_WORDS:
             raise Undecidable("the answer is a sentence that does not open with yes or no")
         return expected == given
     expected, given = forms.words_of(reference), forms.words_of(answer)
+    if expected and answer.count("‹") > reference.count("‹") + _MOST_SPARE_WORDS and not _DENIAL.search(answer):
+        raise Undecidable("the answer is a sentence")
     if expected is None or given is None:
         return None
     if "," in reference or " and " in expected:
         first, second = (sorted(set(words.split()) - {"and"}) for words in (expected, given))
         return first == second
-    if expected != given and f" {expected} " in f" {given} " and not re.search(r"\b(?:not?|or|and|non)\b", given):
+    if expected != given and f" {expected} " in f" {given} " and not _DENIAL.search(given) and " and " not in given:
         raise Undecidable("the answer has more words than the reference")
     return expected.replace(" ", "") == given.replace(" ", "")
 

@@ -33,7 +33,7 @@ _SPOKEN_MIXED_NUMBER = re.compile(r"(-?\d+) ?‹and› ?(?:\\frac ?\{)?(\d+)(?:\
 _PLACE = re.compile(
     r"(.*?[^ ,(]),? ?\(?(?:‹(?:attained|achieved|reached|occurring)› )?‹(?:at|when)› ?(\w ?=[^=‹]+?)\)?"
 )
-_FREE_CONSTANTS = frozenset("cCkK")
+_FREE_CONSTANTS = frozenset("acCkKmn")
 _FLOAT_DIGITS = 15
 _LEAST_DIGITS = 6
 _UNKNOWN_NOTATION = re.compile(r"\\(?!frac|sqrt|root|[{}])|[…∑∏∫]|\d ?‹[^›]*› ?\d")
@@ -69,7 +69,7 @@ def same_expression(reference: str, answer: str) -> bool:
         return False  # the reference is of another form, which the answer did not match
     if given is None:
         if _UNKNOWN_NOTATION.search(answer) or (
-            "‹" in answer and re.search(r"\d", answer) and not QUALIFIERS.search(answer)
+            "‹" in answer and re.search(r"[\d=]", answer) and not QUALIFIERS.search(answer)
         ):
             raise Undecidable("the answer is in a notation that the verifier does not read")
         return False

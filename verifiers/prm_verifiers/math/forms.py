@@ -14,7 +14,7 @@ _CHOICE_LABEL = re.compile(r"^\( ?‹?([A-E])›? ?\):? ?(?=[^ ,‹(*/^=+]|‹(?
 _MORE_CHOICES = re.compile(r"\( ?‹?[A-J]›? ?\)|(?:,|‹or›|‹and›|/) ?‹?[A-J]›?(?![\w‹])")
 _CLOCK = re.compile(r"([012]?\d)(?::([0-5]\d))?(?:([ap])\.?m)?")
 _BASED = re.compile(r"\(?(-?[\dA-Z][\dA-Za-z]*(?:\.[\dA-Z]+)?)\)?(?:_\{?\(?(\d+|[a-z]{3,})\)?\}?|\(?base(\d+)\)?)")
-_WORDS = re.compile(r"(?:‹[^›]*›|[ .,'\"!?-]|\b[A-Z]{2,}\b|\b[aA]\b(?= ‹))+")
+_WORDS = re.compile(r"(?:‹[^›]*›|[ .,'\"!?-]|\b[A-Z]{2,}\b|\b[aA]n?\b(?= ‹))+")
 _SYNONYMS = {"true": "yes", "affirmative": "yes", "false": "no", "是": "yes", "否": "no"} | dict.fromkeys(
     ("no solution", "no solutions", "no real solution", "no real solutions", "empty set", "无解"), "none"
 )
@@ -31,6 +31,12 @@ def is_choice(reference: str) -> bool:
     return bool(re.fullmatch(r"[A-E]|\([A-Ja-j]\)", literal(reference)))
 
 
+def letter_of(text: str) -> str:
+    """The option's letter that the text opens with, if any."""
+    choice = _CHOICE.fullmatch(text)
+    return (choice[1] or choice[2]).upper() if choice else ""
+
+
 def without_choice_label(text: str) -> str:
     """(D) 48 as 48."""
     return _CHOICE_LABEL.sub("", text)
@@ -44,16 +50,14 @@ def same_choice(reference: str, answer: str) -> bool | None:
         and (bare := _CHOICE.fullmatch(answer))
         and not bare[3]
     ):
-        return (label[1] or label[2]) == (bare[1] or bare[2]).upper()
+        return (label[1] or label[2]) == letter_of(answer)
     if not is_choice(reference):
         expected, given = (re.sub(r"and|[,;()]", "", literal(text)) for text in (reference, answer))
         several = re.fullmatch("(?=..)A?B?C?D?E?", expected) and re.fullmatch("[A-E]+", given)
         # Run together on both sides, the letters may be an ordering or a polygon's name.
         return sorted(given) == list(expected) if several and re.search("[,(]|and", reference + answer) else None
     if choice := _CHOICE.fullmatch(answer):
-        return not _MORE_CHOICES.search(choice[3]) and (choice[1] or choice[2]).upper() == re.sub(
-            "[()]", "", literal(reference).upper()
-        )
+        return not _MORE_CHOICES.search(choice[3]) and letter_of(answer) == letter_of(reference)
     if not re.search("[A-Za-z]", re.sub(r"\\[a-z]+|‹[a-z]+›", "", answer)) and re.search(r"\d", answer):
         raise Undecidable("the reference is an option's letter, and the answer is a value")
     return False

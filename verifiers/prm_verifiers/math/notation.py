@@ -105,6 +105,8 @@ _LAYOUT = [
         (r"\\(?:begin|end)\{(?:align|aligned|equation|gather|gathered|cases)\*?\}", " "),
         (r"(?<=\d)(?:\{,\}|,\s*\\!|\\,|\\ )\s*(?=\d{3}(?!\d))", ""),
         (r"(?<![_^])\{([:.=])\}", r"\1"),
+        (r"^ *0x([\dA-Fa-f]+) *$", lambda match: f"\\text{{{match[1].upper()}}}_{{16}}"),
+        (r"^ *0b([01]+) *$", r"\1_2"),
         (r"\\[bx]?cancel" + BRACED, " "),
         (r"\\[,;:> ]|\\$", " "),
         (rf"^( *-?{_PLAIN}) +(k?(?:[NJWV]|Pa)|K|[kMG]?Hz) *$", r"\1\\text{ \2}"),

@@ -10,18 +10,18 @@ from prm_verifiers.math.spoken import in_digits, in_symbols
 from prm_verifiers.math.units import SCALES, UNIT_WORDS, conversion, read_unit
 
 # A dollar sign before a number and a word is money.
-_MATH = (
+MATH = (
     r"\$\$.{1,2000}?\$\$|\\\[.{1,2000}?\\\]|\\\(.{1,2000}?\\\)|\\begin\{(?P<env>\w+\*?)\}.{1,2000}?\\end\{(?P=env)\}"
     r"|(?<![\\\d])\$(?!\d[\d,.]*\**[\s,.]+(?!\\)[a-zA-Z]{2,}\b)(?:\\.|[^$\n\\]){1,2000}+\$(?!\d)"
 )
 _SENTENCE_END = re.compile(
-    rf"{_MATH}|\b(?:[ap]\.m|e\.g|i\.e|sq|Mrs?|Ms|Dr|approx)\.|(?P<end>(?:[.?]|(?<![\d)}}])!)[*\"']*(?=\s|$)|[。！？।]|\n)",
+    rf"{MATH}|\b(?:[ap]\.m|e\.g|i\.e|sq|Mrs?|Ms|Dr|approx)\.|(?P<end>(?:[.?]|(?<![\d)}}])!)[*\"']*(?=\s|$)|[。！？।]|\n)",
     re.S,
 )
 _NOT_PROSE = rf"(?:{FUNCTIONS}|sqrt|cbrt|pi|infinity)\b(?! [a-z]{{2}})"
 _SHORT_WORDS = "is|be|to|of|or|at|in|on|as|if|it|so|we|he|us"
 _WORD = re.compile(
-    rf"""{_MATH} | \\[a-zA-Z]+(?:\s*{BRACED})* | [ap]\.m\.?
+    rf"""{MATH} | \\[a-zA-Z]+(?:\s*{BRACED})* | [ap]\.m\.?
     | (?P<word>
         (?<![\w^])(?!{_NOT_PROSE})
         (?: \d+-[a-z]{{3,}}                                # 4-digit
@@ -70,7 +70,12 @@ _CITATION = re.compile(
     r"(?:step|equation|part|case|figure|table|lemma)$"
 )
 _PLACE = re.compile(r"(?:at|when) \W*[a-z] ?=")
-_RIVAL = re.compile(r"\brounds? (?:up|down) to$|\b(?:and|while|whereas) the (?!total|sum|answer)\w+ (?:is|are)$")
+_RIVAL = re.compile(
+    r"\brounds? (?:up|down) to$|\b(?:and|while|whereas) "
+    r"(?:the |his |her )?(?!total|sum|answer|result|(?:it|that|this|there|so|thus|hence)\b)[\w'’]+ (?:is|are)$"
+)
+_REASON = re.compile(r"\b(?:because|since)\b")
+_WINNER = re.compile(r"(?:\w+, )?([A-Z][a-z]+)(?<!It)(?<!That)(?<!This) (?:is|was) the (?:\w+est|most|least|winner)\b")
 _NAMED = re.compile(r"(?:(?<=\boption )\(?[A-E]\b\)?|(?<=has )no (?:real )?solutions?)(?=[.*]*$)")
 _ASIDE = re.compile(
     r"(?<!and )\b(?:which|because|since|when|where|occur\w*|achieved|attained|"
@@ -196,15 +201,20 @@ def _chosen(found: Sequence[Value], given: set[str]) -> Result:
     if len(texts) > 1 and not found[-1].is_stated:
         return Result(texts, ambiguous=True)
     rivals = tuple(dict.fromkeys(value.text for value in candidates))
-    if len(rivals) > 1 and _is_contested(found[-1], candidates[-1]):
+    if len(rivals) > 1 and _is_contested(found[-1], candidates, given):
         return Result(rivals, ambiguous=True)
     return Result(found[-1].options if found else ())
 
 
-def _is_contested(chosen: Value, last: Value) -> bool:
-    """A "when x = 2" may only say where the result is taken, and a later rounding or clause may be the result."""
+def _is_contested(chosen: Value, found: Sequence[Value], given: set[str]) -> bool:
+    """A "when x = 2" or a "because" may only comment on the result, and a later rounding or clause may be it."""
     is_place = _PLACE.match(f"{chosen.before.rpartition(' ')[2]} {chosen.text}")
-    return not chosen.bold and bool(is_place or _RIVAL.search(last.before))
+    has_sequel = any(
+        _CONSEQUENCE.search(value.before) and not numbers(value.text) <= given | numbers(chosen.text)
+        for value in found[found.index(chosen) + 1 :]
+    )
+    is_reason = _REASON.search(chosen.before) and chosen is not found[0]
+    return not chosen.bold and bool(is_place or has_sequel or is_reason or _RIVAL.search(found[-1].before))
 
 
 def stated_words(sentence: str) -> str:
@@ -217,6 +227,8 @@ def stated_words(sentence: str) -> str:
     claim = re.split(r",? \(?(?:because|since|which|as)\b", sentence)[0].strip()
     if re.match(r"\W*(?:(?i:yes|no)\b|[A-J][.):])", claim):
         return claim
+    if winner := _WINNER.match(claim):
+        return winner[1]
     return re.split(r"\b(?:is|are|be|was)\b:?(?! not\b)", claim)[-1].strip()
 
 

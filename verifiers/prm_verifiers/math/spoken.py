@@ -22,14 +22,15 @@ _OPERATIONS = [
     (re.compile(pattern, re.I), replacement)
     for pattern, replacement in [
         (r"(?:the )?square root of (\d++(?:\.\d+)?+)(?![/^]|,\d)", r"\\sqrt{\1}"),
-        (r"(?:\bnegative|(?<=\bis )minus) (?=\d)", "-"),
+        (r"(?:\bnegative|(?<=\bis )minus) (?=\d|infinity|\\?pi\b)", "-"),
+        (r"all real numbers (?:except|other than) (?:for )?(?:x ?= ?)?(-?\d+)(?=[.*]*$)", r"(-∞,∞)∖\\{\1\\}"),
         (r"(?<![\d.-])(?=[\d.]+ ?(?:degrees?|°)[ a-z]{0,11} below zero)", "-"),
         (r"(?<=\d) times (?=\\?pi\b|π|\\sqrt)", ""),
         (rf"(?<=[\d}}]) divided by (?={_OPERAND})", "/"),
         (rf"(?<=[\d}}]) over (?={_OPERAND}[^ ]*$)", "/"),
     ]
 ]
-_CUE = re.compile(rf"{_PART}|root of|\d times|divided by| over |negative|minus|below zero")
+_CUE = re.compile(rf"{_PART}|root of|\d times|divided by| over |negative|minus|below zero|all real")
 _RATIO = re.compile(r"(?<!from )(?<![\d.,])(\d+) to (\d+)(?=[.*]*$)")
 _SHARE = re.compile(r"(?<![\d.,])(\d+) (?:out of|in) (\d+)(?=[.*]*$| chance)")
 

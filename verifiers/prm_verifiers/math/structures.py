@@ -22,12 +22,17 @@ from prm_verifiers.math.tree import (
 )
 
 _MOST_SIGNS = 4
+_AXES = ("const", "i"), ("sym", "j"), ("sym", "k")
 _ROOT_NAME = re.compile(r"^([kmtxyzλ])_\d$")
 _ONE_PARAMETER = re.compile(r"(\w)\((\w)\)")
 
 
 def same_structure(reference: Node, answer: Node) -> bool:
     if reference == answer:
+        return True
+    if _has_conditions(answer) and same_structure(reference, answer[1]):
+        if any(condition[1] != "≠" for condition in answer[2:]):
+            raise Undecidable("the answer adds a condition that the reference does not have")
         return True
     if (describes_reals(reference) or describes_reals(answer)) and (same := same_reals(reference, answer)) is not None:
         return same or _same_relation(reference, answer)
@@ -100,6 +105,10 @@ def _same_item(reference: Node, answer: Node) -> bool:
     if kinds == {"brackets"} and len(reference) == 4 and reference[1] != answer[1]:
         return False
     first, second = _vector(reference), _vector(answer)
+    if first and is_scalar(answer) and not symbols(reference):
+        return _is_sum_along_axes(first, answer)
+    if second and is_scalar(reference) and not symbols(answer):
+        return _is_sum_along_axes(second, reference)
     return bool(first and second) and _in_order(first, second)
 
 
@@ -135,9 +144,12 @@ def _same_equation(reference: Node, answer: Node) -> bool:
                 return False
             answer = renamed(answer, {first[2]: second[2], second[2]: first[2]})
         return any(same_structure(a, b) for a in _stated(reference) for b in _stated(answer))
+    same = _proportional(difference(reference[2], reference[-1]), difference(answer[2], answer[-1])) is not None
     if expected and not symbols(reference[-1]):  # 3x + 4 = 25 is not yet x = 7
+        if same and answer[-1] == number(0):
+            raise Undecidable("the answer may be a line, or an equation that is still to be solved")
         return answer[-1] == expected and same_structure(reference[-1], answer[2])
-    return _proportional(difference(reference[2], reference[-1]), difference(answer[2], answer[-1])) is not None
+    return same
 
 
 def _is_letter(name: Node) -> bool:
@@ -205,6 +217,21 @@ def _vector(node: Node) -> Sequence[Node]:
     if node[0] == "matrix" and (len(node) == 2 or all(len(row) == 2 for row in node[1:])):
         return _cells(node)
     return node[2:] if node[0] == "brackets" else ()
+
+
+def _is_sum_along_axes(components: Sequence[Node], node: Node) -> bool:
+    """As (8, -4) is 8i - 4j. Without a j or a k, the i is imaginary."""
+    if not symbols(node) or len(components) > len(_AXES) or not all(map(is_scalar, components)):
+        return False
+    return same_scalar(("add", *(("mul", *pair) for pair in zip(components, _AXES, strict=False))), node)
+
+
+def _has_conditions(node: Node) -> bool:
+    """A formula followed by its domain, as in 1/x, x ≠ 0."""
+    if node[0] != "list" or describes_reals(formula := node[1]):
+        return False
+    names = symbols(formula[-1] if formula[0] == "relation" else formula)
+    return all(item[0] == "relation" and "=" not in item[1] and symbols(item) & names for item in node[2:])
 
 
 def _assignments(items: Sequence[Node]) -> bool:
