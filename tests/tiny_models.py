@@ -3,6 +3,7 @@
 from contextlib import asynccontextmanager
 from random import Random
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
@@ -44,6 +45,11 @@ def drain(decoder, requests):
     while decoder.busy:
         found += [(requests.index(job.request), c.sample, c.tokens, c.finished) for job, c in decoder.step()]
     return sorted(found)
+
+
+def workers_started_by(start):
+    """Whichever device there is."""
+    return patch.multiple("prm_factory.engines.embedded.engine", in_a_thread=start, in_a_process=start)
 
 
 @asynccontextmanager

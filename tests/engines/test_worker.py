@@ -13,7 +13,7 @@ from prm_factory.engines.embedded import worker
 from prm_factory.engines.embedded.plain import PlainDecoder
 from prm_factory.errors import EngineError, UsageError
 from support import collect, is_gone, wait_until
-from tiny_models import drain, started, tiny, tokens
+from tiny_models import drain, started, tiny, tokens, workers_started_by
 
 REQUEST = Request(tokens(30), {i: i for i in range(5)}, Sampling(1.0, 1.0, 0, 20))
 ENDLESS = Request(tokens(3), {i: i for i in range(99)}, Sampling(1.0, 1.0, 0, 2000))
@@ -26,19 +26,14 @@ input()
 """
 
 
-def use(monkeypatch, start):
-    for name in "in_a_thread", "in_a_process":
-        monkeypatch.setattr(f"prm_factory.engines.embedded.engine.{name}", start)
-
-
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     tiny("llama").save_pretrained(path := tmp_path_factory.mktemp("model"))
     return path
 
 
-def test_a_process_samples_unattended_and_its_death_is_an_error(folder, monkeypatch):
-    use(monkeypatch, worker.in_a_process)
+@workers_started_by(worker.in_a_process)
+def test_a_process_samples_unattended_and_its_death_is_an_error(folder):
     before = set(psutil.Process().children())
 
     async def run():
@@ -68,9 +63,8 @@ def test_a_process_ends_with_its_owner(folder):
     wait_until(lambda: is_gone(process))
 
 
-def test_failures_reach_the_caller(tmp_path, monkeypatch):
-    use(monkeypatch, worker.in_a_thread)
-
+@workers_started_by(worker.in_a_thread)
+def test_failures_reach_the_caller(tmp_path):
     async def run():
         async with started(tmp_path) as engine:
             await collect(engine, REQUEST)

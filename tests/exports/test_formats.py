@@ -133,7 +133,7 @@ def test_trl_trains_on_the_export_untouched(stored, tmp_path, name):
     exported([stored], out := tmp_path / "out", "--format", name)
     steps = {
         "max_length": 96,
-        "max_steps": 2,
+        "max_steps": 3,
         "per_device_train_batch_size": 2,
         "learning_rate": 1e-5,
         "logging_steps": 1,
@@ -144,5 +144,5 @@ def test_trl_trains_on_the_export_untouched(stored, tmp_path, name):
     trainer = getattr(trl, f"{name.upper()}Trainer")(MODEL, args=config, train_dataset=rows)
     trainer.train()
     logged = [entry for entry in trainer.state.log_history if "grad_norm" in entry]
-    assert len(logged) == 2 and all(entry["grad_norm"] > 0 for entry in logged)
+    assert len(logged) == 3 and all(entry["grad_norm"] > 0 for entry in logged)
     assert logged[-1]["loss"] != logged[0]["loss"]

@@ -65,16 +65,16 @@ def test_trls_grpo_trainer_learns_from_the_reward(run, kind, tmp_path, monkeypat
     verdicts, real = [], Reward.score
     monkeypatch.setattr(Reward, "score", lambda *call: verdicts.extend(found := real(*call)) or found)
     flags = (
-        f"--model_name_or_path {MODEL} --output_dir {tmp_path} --max_steps 1 --logging_steps 1 --num_generations 6 "
+        f"--model_name_or_path {MODEL} --output_dir {tmp_path} --max_steps 2 --logging_steps 1 --num_generations 6 "
         "--per_device_train_batch_size 6 --max_completion_length 40 --use_cpu --bf16 false "
         "--gradient_checkpointing false --save_strategy no --report_to none "
         f"--temperature {0.7 if kind == 'math' else 1.1}"  # so that it both passes and fails
     )
     trainer = trl_grpo.main([str(export(run, "grpo")), *flags.split()])
-    [logged] = [entry for entry in trainer.state.log_history if "grad_norm" in entry]
-    assert trainer.args.loss_type == "dapo" and logged["grad_norm"] > 0
+    logged = [entry for entry in trainer.state.log_history if "grad_norm" in entry]
+    assert trainer.args.loss_type == "dapo" and len(logged) == 2 and max(entry["grad_norm"] for entry in logged) > 0
     passed = [verdict.status.passed for verdict in verdicts]
-    assert len(passed) == 6 and True in passed and None not in passed
+    assert len(passed) == 12 and True in passed and None not in passed
 
 
 def test_verl_loads_the_parquet_file_and_the_reward_with_the_examples_settings(run):

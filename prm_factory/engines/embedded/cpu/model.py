@@ -80,7 +80,8 @@ class CpuModel(TabledModel):
         # Rows that lie a power of two apart would compete for one set of the processor's cache.
         spare = CACHE_LINE // stored.itemsize
         normed, gated = config.hidden_size + spare, config.intermediate_size + spare
-        self._work = [Rows(width, stored) for width in (normed, states, attended, gated)]
+        self._normed = Rows(normed, stored)
+        self._work = [self._normed, *(Rows(width, stored) for width in (states, attended, gated))]
         self._all_logits = Rows(model.lm_head.out_features, stored)
         self._layers = [_Layer(layer) for layer in take_layers(model)]
         self._norm, self._head = normaliser(Norm(model.model.norm)), projection(Ending.WRITE, model.lm_head)
@@ -108,6 +109,6 @@ class CpuModel(TabledModel):
         return tensor_of(hidden)
 
     def _logits(self, hidden: Tensor) -> Tensor:
-        self._norm(array_of(hidden), normed := self._work[0].first(len(hidden)))
+        self._norm(array_of(hidden), normed := self._normed.first(len(hidden)))
         self._head(normed, logits := self._all_logits.first(len(normed)))
         return tensor_of(logits)
