@@ -248,6 +248,8 @@ def test_what_earns_nothing(response):
         ("1", "He eats 2 × 3 = 6. That leaves him with 1 pear for his 3 friends.", True),
         ("9", "100 / 12 = 8.33, so she must buy 9 cartons.", None),
         ("8.33", "100 / 12 = 8.33, so she must buy 9 cartons.", None),
+        ("(1) 8; (2) 3", "(1) We get \\boxed{8}.\n\n(2) The least is \\boxed{3}.", True),
+        ("(1) 8; (2) 3", "(1) We get \\boxed{3}.\n\n(2) The least is \\boxed{8}.", False),
         ("39", "x = 13, so Tess has 39.", None),
         ("12", "3 × 4 = 12, so he keeps 12 marbles.", True),
         ("40", "The angle measures 40 degrees, since its supplement is 140 degrees.", None),

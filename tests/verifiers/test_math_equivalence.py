@@ -344,6 +344,43 @@ y = 4 != y + 4 = 0
 101_2 == 0b101
 2k\pi, k \in \mathbb{Z} ?? 2n\pi, n \in \mathbb{Z}
 \text{even} ?? \text{an even function}
+(1) 4; (2) \frac12 == (1)\ 4,\ (2)\ 0.5
+(1) 4; (2) \frac12 == 4, 0.5
+(1) 4; (2) \frac12 != 0.5, 4
+(1) 4; (2) \frac12 != 0.5
+a) No; b) yes. == \text{(a) no, (b) yes}
+a) No; b) yes. != \text{Yes}, \text{No}
+(Ⅰ) (1, 2); (Ⅱ) x = 3 == (1, 2), 3
+1) (1, 2); 2) 5 == (1)\ (1, 2)\ (2)\ 5
+5, 7 == (a)\ 5,\ (b)\ 7
+(1)(3) == 1, 3
+(1)(3) != (1)(2)(3)
+6 == (3)(2)
+3 == (1) + (2)
+Answer: 17 . == 17
+So the answer is: C. == C
+$2,5 \mathrm{~m}$ == \frac52
+2,5 == 5, 2
+2,5 != 25
+\operatorname{arctg} 1 == \frac{\pi}{4}
+\operatorname{tg} x \cdot \operatorname{ctg} x == 1
+np.exp(-2*t) == e^{-2t}
+6πcm^{2} == 6\pi
+a_n=2(n+1)(n∈N^{*}) == 2n+2
+\frac{1}{x}, x \ne 0 == x^{-1}
+\sin^2 x + C == -\cos^2 x + C
+\sin^2 x + C != \cos^2 x + C
+x + C != x
+c_1 e^x + c_2 e^{-x} ?? C_1 e^{-x} + C_2 e^x
+c_1 e^x + c_2 e^{-x} != C_1 e^{-2x} + C_2 e^x
+4 hens, 9 goats ?? 9, 4
+4 hens, 9 goats != 5, 8
+\begin{cases}1,&n=1\\2n,&n\ge2\end{cases} ?? \begin{cases}2n & \text{if } n>1\\1 & \text{if } n=1\end{cases}
+second == \text{Quadrant II}
+second != \text{Quadrant III}
+DNE == \text{does not exist}
+converges absolutely ?? \text{absolutely convergent}
+$8$ (attained at $x=2$) ?? 8
 3 m g == W=3mg
 ①③ == 3, 1
 ①③ != 13

@@ -6,6 +6,8 @@ LISTINGS = [
     r"How many? $\textbf{(A)}\ 4\qquad\textbf{(B)}\ \frac{9}{2}\qquad\textbf{(C)}\ 5\qquad\textbf{(D)}\ 6$",
     r"How many? $\text{(A) } 4 \quad \text{(B) } \frac92 \quad \text{(C) } 5$",
     "Point A. is fixed. How many?\nA. 4\nB. $9/2$\nC. 5\n\nShow your work.",
+    "How many? A)4 B)4.5 C)5",
+    "How many? a ) 4 , b ) 4.5 , c ) 5",
     "How many? (A) 4, (B) 4.5, (C) 5.",
 ]
 
@@ -43,10 +45,19 @@ def test_without_a_list_in_order_a_letter_stays_a_letter(problem):
         ("What is 17 * 23?", "391", r"17 \times 23", False),
         (r"Find the value of $\binom{9}{2}$.", "36", r"\binom{9}{2}", False),
         (r"Compute $\binom{9}{2}$.", "36", r"\binom{9}{2} = 36", True),
+        ("Factor $2x^2 - 18$.", "2(x-3)(x+3)", "2(x^2-9)", None),
+        ("Factor $4x^2 - 4x + 1$.", "(2x-1)^2", "(2x-1)(2x-1)", True),
+        (r"Write $\sqrt{72}$ in simplest form.", r"6\sqrt2", r"3\sqrt8", None),
+        ("Express 4,200 in scientific notation.", r"4.2 \times 10^3", r"42 \cdot 10^2", None),
+        ("Express 4,200 in scientific notation.", r"4.2 \times 10^3", r"4.2 \cdot 10^{3}", True),
+        ("What is the chance? Express your answer as a common fraction.", r"\frac12", "0.5", True),
+        ("Arrange 3, 1.5 and 2 from least to greatest.", "1.5, 2, 3", "1.5 < 2 < 3", True),
+        ("Arrange 3, 1.5 and 2 from least to greatest.", "1.5, 2, 3", "2, 1.5, 3", False),
+        ("Sort them in increasing order.", "900, 1,100", "900, 1100", True),
         ("Which is larger, $2^{10}$ or $10^3$?", "1024", "2^{10}", True),
         ("Simplify $x + 1$ if you can.", "1 + x", "x+1", True),
         (r"What is $\frac{3}{4}$ of 1?", "0.75", r"\frac{3}{4}", True),
     ],
 )
-def test_repeating_the_question_is_no_answer(problem, reference, answer, expected):
+def test_what_is_asked_for_can_be_a_form_or_an_order(problem, reference, answer, expected):
     assert passed(problem, reference, answer) is expected

@@ -1,6 +1,7 @@
 """The math verifier: find what a response commits to, then decide whether that is the reference."""
 
 import re
+from contextlib import suppress
 
 from prm_verifiers.kinds import LONGEST_RESPONSE
 from prm_verifiers.math import prose
@@ -14,6 +15,7 @@ from prm_verifiers.math.spoken import in_digits, in_symbols
 from prm_verifiers.verdict import Status, Verdict
 
 _TEXT = re.compile(r"\\(?:text(?:bf|it)?|mbox)\s*\{([^{}]*)\}")
+_DECIMAL_COMMA = re.compile(r"\D*\d+,\d\d?(?!\d)[^,]*")
 _ADDS_MORE = re.compile(r"\band (?:all|any|every|its|their|other|infinitely|so on)\b")
 
 
@@ -47,16 +49,30 @@ _NO_ANSWER = Verdict(Status.NO_ANSWER, detail="the response commits to no answer
 def _judge(expected: Reference, commitment: Commitment, problem: str, response: str) -> Verdict:
     shown = ", ".join(commitment.answers)
     try:
-        if _is_right_abroad(expected, commitment, response) or _is_right(expected, commitment, problem):
+        if _is_right_abroad(expected, commitment, response):
             return Verdict(Status.PASSED, shown)
-        parts = ", ".join(commitment.parts)
-        if len(commitment.parts) > 1 and _is_right(expected, Commitment([parts], commitment.ambiguous), ""):
-            return Verdict(Status.PASSED, parts)
+        if passing := _passing_answer(expected, commitment, problem):
+            return Verdict(Status.PASSED, passing)
     except (Undecidable, OutOfTime) as error:
         return Verdict(Status.UNDECIDED, shown, str(error))
     except Exception as error:  # one odd answer in a million must not end a run
         return Verdict(Status.UNDECIDED, shown, f"the verifier failed: {error!r}"[:200])
     return Verdict(Status.WRONG_ANSWER, shown, f"expected {expected.text[:200]}")
+
+
+def _passing_answer(expected: Reference, commitment: Commitment, problem: str) -> str | None:
+    """What was said last, or else all the boxes together."""
+    doubt, parts = None, ", ".join(commitment.parts)
+    try:
+        if _is_right(expected, commitment, problem):
+            return ", ".join(commitment.answers)
+    except Undecidable as error:
+        doubt = error
+    if len(commitment.parts) > 1 and _is_right(expected, Commitment([parts], commitment.ambiguous), ""):
+        return parts
+    if doubt:
+        raise doubt
+    return None
 
 
 def _is_right(expected: Reference, commitment: Commitment, problem: str) -> bool:
@@ -76,6 +92,10 @@ def _is_right(expected: Reference, commitment: Commitment, problem: str) -> bool
 
 def _is_right_abroad(expected: Reference, commitment: Commitment, response: str) -> bool:
     """With a decimal comma, or with dots between thousands."""
+    if _DECIMAL_COMMA.fullmatch(expected.text):
+        with suppress(Undecidable):
+            if _is_right(expected._replace(text=in_english_notation(expected.text)), commitment, ""):
+                return True
     answers = [in_english_notation(answer) for answer in commitment.answers]
     if answers == list(commitment.answers) or not is_continental(commitment.answers[-1], response):
         return False

@@ -8,12 +8,15 @@ from prm_verifiers.math import forms
 from prm_verifiers.math.chinese import lone_numeral_in_digits
 from prm_verifiers.math.limits import LONGEST_ANSWER, Undecidable
 from prm_verifiers.math.notation import literal, normalise
+from prm_verifiers.math.parts import parts_of
 from prm_verifiers.math.quantity import read_quantity
 from prm_verifiers.math.units import PERCENT
 
 _PLAIN_NUMBER = re.compile(r"-?(?:[0-9]+|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]{1,5})?")
+_BY_CASES = re.compile(r"\{cases\}.*(?:[<>≤≥]|\\[gl]e(?!ft))", re.S)
 _DENIAL = re.compile(r"\b(?:not?|or|non|nor)\b")
 _MOST_REFERENCE_WORDS = 4
+_STEM = 7  # letters
 _MOST_SPARE_WORDS = 2  # beyond the reference's
 
 
@@ -48,6 +51,10 @@ def is_readable(reference: str) -> bool:
     if len(reference) > LONGEST_ANSWER:
         return False
     text = standard_form(reference)
+    return all(map(_is_comparable, parts_of(text) or [text]))
+
+
+def _is_comparable(text: str) -> bool:
     words = forms.words_of(text)
     if forms.is_choice(text) or _PLAIN_NUMBER.fullmatch(read_quantity(text).text):
         return True
@@ -68,7 +75,10 @@ def standard_form(text: str) -> str:
 @lru_cache(maxsize=1 << 16)
 def _outcome(reference: str, answer: str) -> bool | str:
     try:
-        return _compare(standard_form(reference), standard_form(answer))
+        same = _compare(standard_form(reference), standard_form(answer))
+        if not same and _BY_CASES.search(reference) and _BY_CASES.search(answer):
+            raise Undecidable("the answers are definitions by cases")
+        return same
     except Undecidable as error:
         return str(error)
     except RecursionError:
@@ -78,6 +88,8 @@ def _outcome(reference: str, answer: str) -> bool | str:
 def _compare(reference: str, answer: str) -> bool:
     if literal(reference) == literal(answer):
         return True
+    if (same := _same_parts(reference, answer)) is not None:
+        return same
     if (same := forms.same_choice(reference, answer)) is not None:
         return same
     reference, answer = forms.without_choice_label(reference), forms.without_choice_label(answer)
@@ -87,6 +99,17 @@ def _compare(reference: str, answer: str) -> bool:
     from prm_verifiers.math.expressions import same_expression  # the parser and mpmath take a while to load
 
     return same_expression(reference, answer)
+
+
+def _same_parts(reference: str, answer: str) -> bool | None:
+    """Labelled parts keep their order."""
+    expected, given = parts_of(reference), parts_of(answer)
+    if not (expected or given):
+        return None
+    expected, given = expected or reference.split(", "), given or answer.split(", ")
+    if len(expected) == len(given):
+        return all(map(_compare, expected, given))
+    return _compare(", ".join(expected), ", ".join(given))
 
 
 def _same_words(reference: str, answer: str) -> bool | None:
@@ -104,7 +127,13 @@ def _same_words(reference: str, answer: str) -> bool | None:
         return first == second
     if expected != given and f" {expected} " in f" {given} " and not _DENIAL.search(given) and " and " not in given:
         raise Undecidable("the answer has more words than the reference")
+    if expected != given and _stems(expected) == _stems(given):
+        raise Undecidable("the answer has the reference's words in another form")
     return expected.replace(" ", "") == given.replace(" ", "")
+
+
+def _stems(words: str) -> set[str]:
+    return {word[:_STEM] for word in words.split()}
 
 
 def _same_plain_quantity(reference: str, answer: str) -> bool | None:

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
+from itertools import permutations
 from typing import NamedTuple
 
 from prm_verifiers.math.evaluate import inexact, mp
 from prm_verifiers.math.limits import Undecidable, restart_clock
 from prm_verifiers.math.parser import Unreadable, parse
+from prm_verifiers.math.prose import numbers
 from prm_verifiers.math.quantity import QUALIFIERS, read_quantity
 from prm_verifiers.math.scalars import same_scalar, value_of
 from prm_verifiers.math.structures import same_structure
@@ -16,6 +18,7 @@ from prm_verifiers.math.tree import (
     PI,
     Node,
     children,
+    difference,
     is_scalar,
     number,
     quotient,
@@ -31,9 +34,10 @@ _DECIMAL = re.compile(r"(?:\w ?[=≈] ?)?-?(\d*)\.(\d+)")
 _GLUED_UNIT = re.compile(r"(?:.*= ?)?([\d.]+)([gm])")
 _SPOKEN_MIXED_NUMBER = re.compile(r"(-?\d+) ?‹and› ?(?:\\frac ?\{)?(\d+)(?:\}\{|/)(\d+)\}?")
 _PLACE = re.compile(
-    r"(.*?[^ ,(]),? ?\(?(?:‹(?:attained|achieved|reached|occurring)› )?‹(?:at|when)› ?(\w ?=[^=‹]+?)\)?"
+    r"(.*?[^ ,(]),? ?\(?(?:‹(?:attained|achieved|reached|occurring)› )?(?:‹at›|\bat |‹when›) ?(\w ?=[^=‹]+?) ?\)?"
 )
-_FREE_CONSTANTS = frozenset("acCkKmn")
+_FREE_CONSTANT, _MOST_CONSTANTS = re.compile(r"[akKmn]|[cC](?:_\d)?"), 3
+_PLUS_C = ("sym", "C"), ("sym", "c")
 _FLOAT_DIGITS = 15
 _LEAST_DIGITS = 6
 _UNKNOWN_NOTATION = re.compile(r"\\(?!frac|sqrt|root|[{}])|[…∑∏∫]|\d ?‹[^›]*› ?\d")
@@ -62,6 +66,13 @@ def read_expression(normalised: str, thousands: bool = True) -> Expression | Non
 
 
 def same_expression(reference: str, answer: str) -> bool:
+    same = _same_value(reference, answer)
+    if not same and _may_differ_in_wording(reference, answer):
+        raise Undecidable("the reference has words that the answer may put another way")
+    return same
+
+
+def _same_value(reference: str, answer: str) -> bool:
     if (same := _same_with_place(reference, answer)) is not None:
         return same
     expected, given = read_expression(reference), read_expression(answer)
@@ -73,7 +84,7 @@ def same_expression(reference: str, answer: str) -> bool:
         ):
             raise Undecidable("the answer is in a notation that the verifier does not read")
         return False
-    if _same_quantity(expected, given):
+    if _same_quantity(expected, given) or _same_antiderivative(expected.tree, given.tree):
         return True
     if (glued := _GLUED_UNIT.fullmatch(given.text)) and same_expression(reference, glued[1]):
         raise Undecidable(f"{glued[2]} may be a unit or a variable")
@@ -123,10 +134,29 @@ def _as_variables(text: str, names: set[str]) -> str:
 
 def _differ_in_a_constant(expected: Node, given: Node) -> bool:
     """As f(x) = cx and f(x) = kx do."""
-    ours, theirs = symbols(expected) - symbols(given), symbols(given) - symbols(expected)
-    if not (len(ours) == len(theirs) == 1 and ours | theirs <= _FREE_CONSTANTS):
+    ours, theirs = ([*filter(_FREE_CONSTANT.fullmatch, symbols(tree))] for tree in (expected, given))
+    ours, theirs = ([n for n in own if "_" in n or n not in other] for own, other in ((ours, theirs), (theirs, ours)))
+    if not 0 < len(ours) == len(theirs) <= _MOST_CONSTANTS:
         return False
-    return same_structure(expected, renamed(given, {theirs.pop(): ours.pop()}))
+    namings = (dict(zip(theirs, names, strict=True)) for names in permutations(ours))
+    return any(same_structure(expected, renamed(given, naming)) for naming in namings)
+
+
+def _same_antiderivative(expected: Node, given: Node) -> bool:
+    """Both end in + C, and differ by a number."""
+    if not all(tree[0] == "add" and tree[-1] in _PLUS_C and is_scalar(tree) for tree in (expected, given)):
+        return False
+    gap = difference(expected[:-1], given[:-1])
+    moved = renamed(gap, {name: name + "′" for name in symbols(gap)})
+    return bool(symbols(expected[:-1])) and same_scalar(gap, moved)
+
+
+def _may_differ_in_wording(reference: str, answer: str) -> bool:
+    """The reference has several words among its numbers, and the answer brings no other number."""
+    if reference.count("‹") < 2 or (text := read_quantity(reference).text).count("‹") < 2:
+        return False
+    expected, given = (numbers(side.replace(",", " ")) for side in (text, answer))
+    return bool(given) and given <= expected and not QUALIFIERS.search(answer)
 
 
 def _is_prose(node: Node) -> bool:

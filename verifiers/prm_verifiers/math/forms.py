@@ -18,6 +18,9 @@ _WORDS = re.compile(r"(?:‹[^›]*›|[ .,'\"!?-]|\b[A-Z]{2,}\b|\b[aA]n?\b(?= �
 _SYNONYMS = {"true": "yes", "affirmative": "yes", "false": "no", "是": "yes", "否": "no"} | dict.fromkeys(
     ("no solution", "no solutions", "no real solution", "no real solutions", "empty set", "无解"), "none"
 )
+_SYNONYMS |= dict.fromkeys(("does not exist", "limit does not exist"), "dne")
+_SYNONYMS |= {"first": "i", "second": "ii", "third": "iii", "fourth": "iv"}
+_QUADRANT = re.compile(r"quadrant (\w+)|(\w+) quadrant")
 _SMALL_NUMBERS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
     "seventeen eighteen nineteen"
@@ -97,6 +100,8 @@ def words_of(text: str) -> str | None:
         return None
     words = re.findall(r"[^\W_]+", text.casefold())
     phrase = " ".join(words[1:] if len(words) > 1 and words[0] in ("a", "an", "the") else words)
+    if quadrant := _QUADRANT.fullmatch(phrase):
+        phrase = quadrant[1] or quadrant[2]
     return _SYNONYMS.get(phrase, phrase)
 
 

@@ -79,6 +79,7 @@ _CHARACTERS = str.maketrans(
 _SUPERSCRIPTS = re.compile("[⁰¹²³⁴-⁹⁺⁻ⁿ]+")
 _SUBSCRIPTS = re.compile("[₀-₉]+")
 _CIRCLED = re.compile("([①-⑨])[ ,，、]*")  # they number statements, so ①③ is not 13
+_STATEMENTS = re.compile("".join(rf"(?:\({n}\))?" for n in range(1, 7)))  # (1)(3), where (3)(2) is a product
 _VULGAR = re.compile("[¼-¾⅐-⅞]")
 _TEXT = re.compile(rf"\\(?:text(?:bf|it|rm|sf|tt|normal|up)?|mbox|hbox|mathrm|operatorname|emph)\s*({BRACED})")
 _STYLE = re.compile(rf"\\(?:math(?:bf|it|sf|tt)|boldsymbol|bm|underline|boxed|fbox)\s*({BRACED})")
@@ -105,7 +106,10 @@ _LAYOUT = [
         (r"\\(?:begin|end)\{(?:align|aligned|equation|gather|gathered|cases)\*?\}", " "),
         (r"(?<=\d)(?:\{,\}|,\s*\\!|\\,|\\ )\s*(?=\d{3}(?!\d))", ""),
         (r"(?<![_^])\{([:.=])\}", r"\1"),
-        (r"^ *0x([\dA-Fa-f]+) *$", lambda match: f"\\text{{{match[1].upper()}}}_{{16}}"),
+        (r"^ *0x([\dA-Fa-f]+) *$", r"\\text{\1}_{16}"),
+        (r"\bnp\.", ""),
+        (r"(?:\\operatorname ?\{|\\|\b)(arc)?tg\b\}?", r"\\\1tan "),
+        (r"(?:\\operatorname ?\{|\\|\b)(arc)?ctg\b\}?", r"\\\1cot "),
         (r"^ *0b([01]+) *$", r"\1_2"),
         (r"\\[bx]?cancel" + BRACED, " "),
         (r"\\[,;:> ]|\\$", " "),
@@ -161,6 +165,8 @@ def normalise(text: str) -> str:
     text = _plain(text).strip(" \n")
     if text.isdigit():
         return text
+    if _STATEMENTS.fullmatch(text):
+        text = text.replace(")(", "),(")
     for pattern, replacement in _LAYOUT:
         text = pattern.sub(replacement, text)
     for _ in range(3):  # styles nest
@@ -210,7 +216,7 @@ def _letters(match: re.Match[str]) -> str:
     before, after = match.string[: match.start()].rstrip(), match.string[match.end() :]
     if (
         run.lower() in UNIT_WORDS
-        and before[-1:].isdigit()
+        and (before[-1:].isdigit() or before.endswith("π"))
         and re.match(r"\s*(?:$|[.,/]|\^\{?[23]\}?\s*$|[a-z]{2})", after)
     ):
         # One letter is a unit only after a plain number and a space: "7 m", but not "7m" or "n + 7 m".

@@ -1,18 +1,20 @@
 """Compares answers in the light of the problem: the options that it lists, and what it asks to have worked out."""
 
 import re
+from collections import Counter
 from functools import lru_cache
 
 from prm_verifiers.math import forms
 from prm_verifiers.math.equivalence import equivalent, standard_form
-from prm_verifiers.math.limits import LONGEST_ANSWER
+from prm_verifiers.math.limits import LONGEST_ANSWER, Undecidable
 from prm_verifiers.math.notation import literal
 from prm_verifiers.math.prose import MATH
+from prm_verifiers.math.quantity import read_quantity
 
 _LETTERS, _FEWEST_OPTIONS = "ABCDE", 3
 _LABEL = re.compile(
     r"\\(?:text(?:bf|rm)?|mathrm|mathbf) ?\{ ?\(?([A-E])[).] ?\\? ?\}"
-    r"|(?<![\w)])\(([A-E])\)|(?<![^\s$])([A-E])[.:)](?=\s)"
+    r"|(?<![\w)])\(([A-E])\)|(?<![^\s$])(?:([A-E])(?:\)|[.:](?=\s))|([a-e]) \))"
 )
 _SPACING = re.compile(r"\\q?quad|\\[ ,;()]|(?<!\\)\$|~")
 _REQUEST = re.compile(
@@ -24,32 +26,54 @@ _REQUEST = re.compile(
 )
 
 
+_FORM_IS_THE_TASK = re.compile(
+    r"\b(?:(?:Factor(?:i[sz]e)?|Expand|Rationali[sz]e|Reduce)\b|(?:Write|Rewrite|Express) [$\d\\].* (?:in|as) (?!base)"
+    r"|prime factori[sz]ation of [$\d][^a-z]*\Z|partial fraction decomposition of"
+    r"|Convert .* to (?:radians|degrees|an? (?:decimal|percent|fraction)))"
+)
+_ORDER_IS_THE_TASK = re.compile(r"\b(?:Arrange|Order|Sort) .*(?:st to \w+st|scending|(?:in|de)creasing)")
+_THOUSANDS = re.compile(r"\d,\d{3}")  # within brackets, that comma would separate
+
+
 def answers_it(problem: str, reference: str, answer: str) -> bool:
-    """As `equivalent`. An option's letter stands for its value, and repeating the question is no answer."""
+    """As `equivalent`, but an option's letter stands for its value, and a form or an order may be what is asked."""
     if answer == reference or (answer.isdigit() and reference.isdigit()) or len(answer) > LONGEST_ANSWER:
         return equivalent(reference, answer)
     problem = problem[-LONGEST_ANSWER:]
     if options := _options(problem):
-        expected, given = standard_form(reference), standard_form(answer)
-        if forms.is_choice(given) and not forms.letter_of(expected):
-            answer = options.get(forms.letter_of(given), answer)
-        elif forms.is_choice(expected) and not forms.letter_of(given):
-            reference = options.get(forms.letter_of(expected), reference)
-    return equivalent(reference, answer) and not _only_repeats(problem, reference, answer)
+        reference, answer = _in_like_terms(options, reference, answer)
+    elif "," in reference and _ORDER_IS_THE_TASK.search(problem) and not _THOUSANDS.search(f"{reference} {answer}"):
+        reference, answer = (f"({re.sub('[<>]', ',', text)})" for text in (reference, answer))
+    if not equivalent(reference, answer) or _only_repeats(problem, reference, answer):
+        return False
+    if _FORM_IS_THE_TASK.search(problem) and not _numerals(reference) <= _numerals(answer):
+        raise Undecidable("the answer has the reference's value, but perhaps not the form that is asked for")
+    return True
+
+
+def _in_like_terms(options: dict[str, str], reference: str, answer: str) -> tuple[str, str]:
+    """A bare letter gives way to its value, unless the other side has a letter too."""
+    expected, given = (options.get(_written(text).strip("()")) for text in (reference, answer))
+    if expected and not forms.letter_of(standard_form(answer)):
+        return expected, answer
+    if given and not forms.letter_of(standard_form(reference)):
+        return reference, given
+    return (expected, given) if expected and given else (reference, answer)
 
 
 @lru_cache(1 << 10)
 def _options(problem: str) -> dict[str, str]:
     """By letter. Empty unless the problem lists them in order."""
     labels = [(match[match.lastindex or 0], *match.span()) for match in _LABEL.finditer(problem)]
-    letters = "".join(letter for letter, _, _ in labels)
+    letters = "".join(letter for letter, _, _ in labels).upper()
     labels = labels[letters.rfind("A") :]
     if len(labels) < _FEWEST_OPTIONS or not letters.endswith(_LETTERS[: len(labels)]):
         return {}
     ends = [*(start for _, start, _ in labels[1:]), len(problem)]
     return {
-        letter: _SPACING.sub(" ", problem[start:end]).strip().partition("\n")[0].strip(" ,;")
+        key: _SPACING.sub(" ", problem[start:end]).strip().partition("\n")[0].strip(" ,;")
         for (letter, _, start), end in zip(labels, ends, strict=True)
+        for key in (letter, letter.upper())
     }
 
 
@@ -68,3 +92,7 @@ def _asked(problem: str) -> set[str]:
 
 def _written(text: str) -> str:
     return literal(standard_form(text))
+
+
+def _numerals(text: str) -> Counter[str]:
+    return Counter(re.findall(r"\d+(?:\.\d+)?", read_quantity(standard_form(text)).text))

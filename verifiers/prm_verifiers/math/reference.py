@@ -12,6 +12,7 @@ from prm_verifiers.math.limits import LONGEST_ANSWER
 from prm_verifiers.math.prose import values
 
 _LAST_LINE = re.compile(r"(?:####|\nA:)([^\n]+)\s*\Z")
+_ANNOUNCEMENT = re.compile(r"\A(?:\w+,? )?(?:the )?(?:final |correct )?answer(?: is:?|[:.]) +(?=\S)", re.I)
 _SPREADSHEET_DEBRIS = re.compile(
     r"#?N/A|n/a|NaN|nan|null|NULL|<NA>|#[A-Z/0]+[!?]|\d\d?-(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 )
@@ -32,6 +33,7 @@ def read_reference(source: str) -> Reference:
         text = marked[1].strip()
     else:
         text = ", ".join(last_group(source, boxes)) if boxes else source.strip(" \r\n")
+    text = _ANNOUNCEMENT.sub("", text)
     if not text.strip():
         return Reference("", "the reference is missing or empty")
     if _SPREADSHEET_DEBRIS.fullmatch(text.strip()):

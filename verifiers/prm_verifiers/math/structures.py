@@ -30,9 +30,10 @@ _ONE_PARAMETER = re.compile(r"(\w)\((\w)\)")
 def same_structure(reference: Node, answer: Node) -> bool:
     if reference == answer:
         return True
-    if _has_conditions(answer) and same_structure(reference, answer[1]):
-        if any(condition[1] != "≠" for condition in answer[2:]):
-            raise Undecidable("the answer adds a condition that the reference does not have")
+    (formula, conditions), (other, others) = _with_conditions(reference), _with_conditions(answer)
+    if bool(conditions) != bool(others) and same_structure(formula, other):
+        if any(condition[1] != "≠" for condition in conditions or others):
+            raise Undecidable("only one side puts a condition on its formula")
         return True
     if (describes_reals(reference) or describes_reals(answer)) and (same := same_reals(reference, answer)) is not None:
         return same or _same_relation(reference, answer)
@@ -226,12 +227,13 @@ def _is_sum_along_axes(components: Sequence[Node], node: Node) -> bool:
     return same_scalar(("add", *(("mul", *pair) for pair in zip(components, _AXES, strict=False))), node)
 
 
-def _has_conditions(node: Node) -> bool:
-    """A formula followed by its domain, as in 1/x, x ≠ 0."""
-    if node[0] != "list" or describes_reals(formula := node[1]):
-        return False
-    names = symbols(formula[-1] if formula[0] == "relation" else formula)
-    return all(item[0] == "relation" and "=" not in item[1] and symbols(item) & names for item in node[2:])
+def _with_conditions(node: Node) -> tuple[Node, Node]:
+    """A formula and what follows it about its domain, as in 1/x, x ≠ 0."""
+    if node[0] == "list" and not describes_reals(formula := node[1]):
+        names = symbols(formula[-1] if formula[0] == "relation" else formula)
+        if all(item[0] == "relation" and "=" not in item[1] and symbols(item) & names for item in node[2:]):
+            return formula, node[2:]
+    return node, ()
 
 
 def _assignments(items: Sequence[Node]) -> bool:
