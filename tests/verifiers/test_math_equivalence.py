@@ -362,6 +362,12 @@ So the answer is: C. == C
 $2,5 \mathrm{~m}$ == \frac52
 2,5 == 5, 2
 2,5 != 25
+-1,0 != -1
+1,5 != \frac32
+$(1)(3)$ == \text{(1) (3)}
+\emptyset == \text{the empty set}
+a+b+c != 1+a+b+c
+2πhr != 2\pi
 \operatorname{arctg} 1 == \frac{\pi}{4}
 \operatorname{tg} x \cdot \operatorname{ctg} x == 1
 np.exp(-2*t) == e^{-2t}
@@ -381,6 +387,7 @@ second != \text{Quadrant III}
 DNE == \text{does not exist}
 converges absolutely ?? \text{absolutely convergent}
 $8$ (attained at $x=2$) ?? 8
+y^2=4x, x \ne 0 ?? y^2=4x
 3 m g == W=3mg
 ①③ == 3, 1
 ①③ != 13

@@ -15,7 +15,8 @@ from prm_verifiers.math.spoken import in_digits, in_symbols
 from prm_verifiers.verdict import Status, Verdict
 
 _TEXT = re.compile(r"\\(?:text(?:bf|it)?|mbox)\s*\{([^{}]*)\}")
-_DECIMAL_COMMA = re.compile(r"\D*\d+,\d\d?(?!\d)[^,]*")
+# A reference such as 1,5 is more often two numbers.
+_DECIMAL_COMMA = re.compile(r"\$?-?(?:(?:\d+,\d[1-9]|0,[1-9])[$. ]*|\d+,\d?[1-9][$ ~\\]+[a-z%][^,]*)")
 _ADDS_MORE = re.compile(r"\band (?:all|any|every|its|their|other|infinitely|so on)\b")
 
 

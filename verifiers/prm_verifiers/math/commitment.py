@@ -156,6 +156,8 @@ def _after_marker(
         return True, commitment and commitment._replace(closed=True)
     if not marker["hashes"] and _SUPPOSING.search(text, max(0, marker.start() - 40), marker.start()):
         return False, None
+    if marker[0].endswith(("option is", "choice is")) and (overrides or not words):
+        return False, None
     if overrides and "would" in marker[0] and _CONDITION.search(text, max(0, marker.start() - 200), marker.start()):
         return False, None
     rest = re.sub(r"^\*+(?=\s)", "", rest)  # the end of a bold marker

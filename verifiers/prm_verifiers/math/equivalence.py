@@ -14,7 +14,7 @@ from prm_verifiers.math.units import PERCENT
 
 _PLAIN_NUMBER = re.compile(r"-?(?:[0-9]+|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]{1,5})?")
 _BY_CASES = re.compile(r"\{cases\}.*(?:[<>≤≥]|\\[gl]e(?!ft))", re.S)
-_DENIAL = re.compile(r"\b(?:not?|or|non|nor)\b")
+_DENIAL = re.compile(r"\b(?:not?|or|non|nor)\b", re.I)
 _MOST_REFERENCE_WORDS = 4
 _STEM = 7  # letters
 _MOST_SPARE_WORDS = 2  # beyond the reference's
@@ -93,7 +93,7 @@ def _compare(reference: str, answer: str) -> bool:
     if (same := forms.same_choice(reference, answer)) is not None:
         return same
     reference, answer = forms.without_choice_label(reference), forms.without_choice_label(answer)
-    for compare in (forms.same_clock_time, forms.same_numeral, _same_words, _same_plain_quantity):
+    for compare in (forms.same_clock_time, forms.same_numeral, forms.same_quadrant, _same_words, _same_plain_quantity):
         if (same := compare(reference, answer)) is not None:
             return same
     from prm_verifiers.math.expressions import same_expression  # the parser and mpmath take a while to load
@@ -118,7 +118,8 @@ def _same_words(reference: str, answer: str) -> bool | None:
             raise Undecidable("the answer is a sentence that does not open with yes or no")
         return expected == given
     expected, given = forms.words_of(reference), forms.words_of(answer)
-    if expected and answer.count("‹") > reference.count("‹") + _MOST_SPARE_WORDS and not _DENIAL.search(answer):
+    is_long = answer.count("‹") > reference.count("‹") + _MOST_SPARE_WORDS
+    if expected and expected != given and is_long and not _DENIAL.search(answer):
         raise Undecidable("the answer is a sentence")
     if expected is None or given is None:
         return None
@@ -127,7 +128,7 @@ def _same_words(reference: str, answer: str) -> bool | None:
         return first == second
     if expected != given and f" {expected} " in f" {given} " and not _DENIAL.search(given) and " and " not in given:
         raise Undecidable("the answer has more words than the reference")
-    if expected != given and _stems(expected) == _stems(given):
+    if set(expected.split()) != set(given.split()) and _stems(expected) == _stems(given):
         raise Undecidable("the answer has the reference's words in another form")
     return expected.replace(" ", "") == given.replace(" ", "")
 

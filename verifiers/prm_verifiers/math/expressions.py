@@ -148,7 +148,7 @@ def _same_antiderivative(expected: Node, given: Node) -> bool:
         return False
     gap = difference(expected[:-1], given[:-1])
     moved = renamed(gap, {name: name + "′" for name in symbols(gap)})
-    return bool(symbols(expected[:-1])) and same_scalar(gap, moved)
+    return not symbols(expected).isdisjoint("xtuθ") and same_scalar(gap, moved)
 
 
 def _may_differ_in_wording(reference: str, answer: str) -> bool:

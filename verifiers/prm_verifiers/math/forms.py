@@ -19,8 +19,9 @@ _SYNONYMS = {"true": "yes", "affirmative": "yes", "false": "no", "是": "yes", "
     ("no solution", "no solutions", "no real solution", "no real solutions", "empty set", "无解"), "none"
 )
 _SYNONYMS |= dict.fromkeys(("does not exist", "limit does not exist"), "dne")
-_SYNONYMS |= {"first": "i", "second": "ii", "third": "iii", "fourth": "iv"}
-_QUADRANT = re.compile(r"quadrant (\w+)|(\w+) quadrant")
+_QUADRANTS = [
+    re.compile(rf"\b(?:{names})\b", re.I) for names in ("first|i|1", "second|ii|2", "third|iii|3", "fourth|iv|4")
+]
 _SMALL_NUMBERS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
     "seventeen eighteen nineteen"
@@ -92,6 +93,13 @@ def same_numeral(reference: str, answer: str) -> bool | None:
     return len(digits) == 1 and len(bases) == 1 if all(matches) or "=" not in answer else None
 
 
+def same_quadrant(reference: str, answer: str) -> bool | None:
+    if "uadrant" not in reference + answer or re.search(r"[(=]|\b(?:not|or)\b", f"{reference} {answer}"):
+        return None
+    expected, given = ([bool(name.search(text)) for name in _QUADRANTS] for text in (reference, answer))
+    return expected == given if any(expected) and any(given) else None
+
+
 def words_of(text: str) -> str | None:
     """The words in a standard spelling, if there is nothing else."""
     if literal(text) in ("∅", "\\{\\}"):
@@ -100,8 +108,6 @@ def words_of(text: str) -> str | None:
         return None
     words = re.findall(r"[^\W_]+", text.casefold())
     phrase = " ".join(words[1:] if len(words) > 1 and words[0] in ("a", "an", "the") else words)
-    if quadrant := _QUADRANT.fullmatch(phrase):
-        phrase = quadrant[1] or quadrant[2]
     return _SYNONYMS.get(phrase, phrase)
 
 

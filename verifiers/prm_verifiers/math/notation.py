@@ -79,7 +79,8 @@ _CHARACTERS = str.maketrans(
 _SUPERSCRIPTS = re.compile("[⁰¹²³⁴-⁹⁺⁻ⁿ]+")
 _SUBSCRIPTS = re.compile("[₀-₉]+")
 _CIRCLED = re.compile("([①-⑨])[ ,，、]*")  # they number statements, so ①③ is not 13
-_STATEMENTS = re.compile("".join(rf"(?:\({n}\))?" for n in range(1, 7)))  # (1)(3), where (3)(2) is a product
+# (1)(3) names statements, where (3)(2) is a product.
+_STATEMENTS = re.compile("".join(rf"(?:\({n}\) ?)?" for n in range(1, 5)))
 _VULGAR = re.compile("[¼-¾⅐-⅞]")
 _TEXT = re.compile(rf"\\(?:text(?:bf|it|rm|sf|tt|normal|up)?|mbox|hbox|mathrm|operatorname|emph)\s*({BRACED})")
 _STYLE = re.compile(rf"\\(?:math(?:bf|it|sf|tt)|boldsymbol|bm|underline|boxed|fbox)\s*({BRACED})")
@@ -107,9 +108,9 @@ _LAYOUT = [
         (r"(?<=\d)(?:\{,\}|,\s*\\!|\\,|\\ )\s*(?=\d{3}(?!\d))", ""),
         (r"(?<![_^])\{([:.=])\}", r"\1"),
         (r"^ *0x([\dA-Fa-f]+) *$", r"\\text{\1}_{16}"),
-        (r"\bnp\.", ""),
-        (r"(?:\\operatorname ?\{|\\|\b)(arc)?tg\b\}?", r"\\\1tan "),
-        (r"(?:\\operatorname ?\{|\\|\b)(arc)?ctg\b\}?", r"\\\1cot "),
+        (r"\bnp\.(?=[a-z]{2})", ""),
+        (r"(?:(\\(?:operatorname|mathrm|text) ?\{)|\\|\b)(arc)?tg\b(?(1)\})", r"\\\2tan "),
+        (r"(?:(\\(?:operatorname|mathrm|text) ?\{)|\\|\b)(arc)?ctg\b(?(1)\})", r"\\\2cot "),
         (r"^ *0b([01]+) *$", r"\1_2"),
         (r"\\[bx]?cancel" + BRACED, " "),
         (r"\\[,;:> ]|\\$", " "),
@@ -165,8 +166,6 @@ def normalise(text: str) -> str:
     text = _plain(text).strip(" \n")
     if text.isdigit():
         return text
-    if _STATEMENTS.fullmatch(text):
-        text = text.replace(")(", "),(")
     for pattern, replacement in _LAYOUT:
         text = pattern.sub(replacement, text)
     for _ in range(3):  # styles nest
@@ -179,7 +178,7 @@ def normalise(text: str) -> str:
         text = re.sub(r"[ ,]*⏎ *", ", ", text.replace("&", ""))
     while re.fullmatch(BRACED, text) and "," not in text:
         text = text[1:-1].strip()
-    return text
+    return re.sub(r"\) ?\(", "),(", text) if _STATEMENTS.fullmatch(text) else text
 
 
 def literal(text: str) -> str:
@@ -216,7 +215,7 @@ def _letters(match: re.Match[str]) -> str:
     before, after = match.string[: match.start()].rstrip(), match.string[match.end() :]
     if (
         run.lower() in UNIT_WORDS
-        and (before[-1:].isdigit() or before.endswith("π"))
+        and (before[-1:].isdigit() or (before.endswith("π") and run.endswith("m")))
         and re.match(r"\s*(?:$|[.,/]|\^\{?[23]\}?\s*$|[a-z]{2})", after)
     ):
         # One letter is a unit only after a plain number and a space: "7 m", but not "7m" or "n + 7 m".

@@ -71,8 +71,8 @@ _CITATION = re.compile(
 )
 _PLACE = re.compile(r"(?:at|when) \W*[a-z] ?=")
 _RIVAL = re.compile(
-    r"\brounds? (?:up|down) to$|\b(?:and|while|whereas) "
-    r"(?:the |his |her )?(?!total|sum|answer|result|(?:it|that|this|there|so|thus|hence)\b)[\w'’]+ (?:is|are)$"
+    r"\brounds? (?:up|down) to$|\b(?:and|while|whereas) (?:the |his |her )?"
+    r"(?!total|sum|answer|result|(?:s?he|they|it|that|this|there|so|thus|hence)\b)[\w'’]+ (?:is|are)$"
 )
 _REASON = re.compile(r"\b(?:because|since)\b")
 _WINNER = re.compile(r"(?:\w+, )?([A-Z][a-z]+)(?<!It)(?<!That)(?<!This) (?:is|was) the (?:\w+est|most|least|winner)\b")
@@ -227,7 +227,7 @@ def stated_words(sentence: str) -> str:
     claim = re.split(r",? \(?(?:because|since|which|as)\b", sentence)[0].strip()
     if re.match(r"\W*(?:(?i:yes|no)\b|[A-J][.):])", claim):
         return claim
-    if winner := _WINNER.match(claim):
+    if (winner := _WINNER.match(claim)) and not re.search(r"\b(?:is|was)\b", claim[winner.end() :]):
         return winner[1]
     return re.split(r"\b(?:is|are|be|was)\b:?(?! not\b)", claim)[-1].strip()
 

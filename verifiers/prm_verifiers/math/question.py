@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from decimal import Decimal
 from functools import lru_cache
 
 from prm_verifiers.math import forms
-from prm_verifiers.math.equivalence import equivalent, standard_form
+from prm_verifiers.math.equivalence import equivalent, is_readable, standard_form
 from prm_verifiers.math.limits import LONGEST_ANSWER, Undecidable
 from prm_verifiers.math.notation import literal
 from prm_verifiers.math.prose import MATH
@@ -27,12 +28,13 @@ _REQUEST = re.compile(
 
 
 _FORM_IS_THE_TASK = re.compile(
-    r"\b(?:(?:Factor(?:i[sz]e)?|Expand|Rationali[sz]e|Reduce)\b|(?:Write|Rewrite|Express) [$\d\\].* (?:in|as) (?!base)"
+    r"\b(?:(?:Factor(?:i[sz]e)?|Expand|Rationali[sz]e|Reduce)\b"
+    r"|(?:Write|Rewrite|Express) [$\d\\].* (?:in|as) (?!base|terms)"
     r"|prime factori[sz]ation of [$\d][^a-z]*\Z|partial fraction decomposition of"
     r"|Convert .* to (?:radians|degrees|an? (?:decimal|percent|fraction)))"
 )
 _ORDER_IS_THE_TASK = re.compile(r"\b(?:Arrange|Order|Sort) .*(?:st to \w+st|scending|(?:in|de)creasing)")
-_THOUSANDS = re.compile(r"\d,\d{3}")  # within brackets, that comma would separate
+_SEPARATOR = re.compile(r",(?!\d{3})|[<>]")
 
 
 def answers_it(problem: str, reference: str, answer: str) -> bool:
@@ -40,10 +42,10 @@ def answers_it(problem: str, reference: str, answer: str) -> bool:
     if answer == reference or (answer.isdigit() and reference.isdigit()) or len(answer) > LONGEST_ANSWER:
         return equivalent(reference, answer)
     problem = problem[-LONGEST_ANSWER:]
-    if options := _options(problem):
-        reference, answer = _in_like_terms(options, reference, answer)
-    elif "," in reference and _ORDER_IS_THE_TASK.search(problem) and not _THOUSANDS.search(f"{reference} {answer}"):
-        reference, answer = (f"({re.sub('[<>]', ',', text)})" for text in (reference, answer))
+    if (options := _options(problem)) and (same := _same_option(options, reference, answer)) is not None:
+        return same
+    if "," in reference and _ORDER_IS_THE_TASK.search(problem):
+        return equivalent(reference, re.sub("[<>]", ", ", answer)) and not _is_out_of_order(reference, answer)
     if not equivalent(reference, answer) or _only_repeats(problem, reference, answer):
         return False
     if _FORM_IS_THE_TASK.search(problem) and not _numerals(reference) <= _numerals(answer):
@@ -51,14 +53,30 @@ def answers_it(problem: str, reference: str, answer: str) -> bool:
     return True
 
 
-def _in_like_terms(options: dict[str, str], reference: str, answer: str) -> tuple[str, str]:
-    """A bare letter gives way to its value, unless the other side has a letter too."""
-    expected, given = (options.get(_written(text).strip("()")) for text in (reference, answer))
-    if expected and not forms.letter_of(standard_form(answer)):
-        return expected, answer
-    if given and not forms.letter_of(standard_form(reference)):
-        return reference, given
-    return (expected, given) if expected and given else (reference, answer)
+def _same_option(options: dict[str, str], reference: str, answer: str) -> bool | None:
+    """Where one side is a bare letter, and the other a letter or a value."""
+    expected, given = (_written(text).strip("()") for text in (reference, answer))
+    if expected in options and given in options:
+        return expected.upper() == given.upper()
+    letter, value = (expected, answer) if expected in options else (given, reference)
+    if letter not in options or forms.letter_of(standard_form(value)):
+        return None
+    if _written(options[letter]) == _written(value):
+        return True
+    if not is_readable(options[letter]):
+        raise Undecidable(f"option {letter} is not a value that can be compared")
+    same = equivalent(options[letter], value)
+    if same and any(equivalent(other, value) for other in options.values() if other != options[letter]):
+        raise Undecidable("several options have that value")
+    return same
+
+
+def _is_out_of_order(reference: str, answer: str) -> bool:
+    expected, given = ([item.strip() for item in _SEPARATOR.split(text)] for text in (reference, answer))
+    return any(
+        not equivalent(own, item) and any(equivalent(other, item) for other in expected)
+        for own, item in zip(expected, given, strict=False)
+    )
 
 
 @lru_cache(1 << 10)
@@ -94,5 +112,7 @@ def _written(text: str) -> str:
     return literal(standard_form(text))
 
 
-def _numerals(text: str) -> Counter[str]:
-    return Counter(re.findall(r"\d+(?:\.\d+)?", read_quantity(standard_form(text)).text))
+def _numerals(text: str) -> Counter[Decimal]:
+    """But for ones, which often go unwritten."""
+    numerals = map(Decimal, re.findall(r"\d*\.?\d+", read_quantity(standard_form(text)).text))
+    return Counter(numeral for numeral in numerals if numeral != 1)

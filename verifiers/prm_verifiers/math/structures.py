@@ -32,7 +32,8 @@ def same_structure(reference: Node, answer: Node) -> bool:
         return True
     (formula, conditions), (other, others) = _with_conditions(reference), _with_conditions(answer)
     if bool(conditions) != bool(others) and same_structure(formula, other):
-        if any(condition[1] != "≠" for condition in conditions or others):
+        is_a_curve = formula[0] == "relation" and not _name(formula)
+        if is_a_curve or any(condition[1] != "≠" for condition in conditions or others):
             raise Undecidable("only one side puts a condition on its formula")
         return True
     if (describes_reals(reference) or describes_reals(answer)) and (same := same_reals(reference, answer)) is not None:
