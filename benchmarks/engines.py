@@ -2,20 +2,29 @@
 
 Each task brings a solution in steps, so both engines roll out from the same prefixes. The figure is the run's own
 `tokens_sampled` over `sampling_seconds`, which leaves loading and compiling out.
+
+A shared machine's speed drifts by a fifth within minutes, so the two runs take turns: one is stopped while the other
+works, and its clock stands still. Two copies of the large model do not fit in memory, so those run one after the other.
 """
 
 import argparse
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
+import time
+from contextlib import ExitStack, suppress
 from ctypes.util import find_library
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
+
+import psutil
 
 SMALL, LARGE = "HuggingFaceTB/SmolLM2-360M-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 STEPS = 4
@@ -27,6 +36,7 @@ WORKLOADS = {
     "gsm8k-1.7b": (LARGE, "gsm8k", 1, 64),
 }
 VLLM_TUNING = {"block_size": 32}
+TURNS = {"torch": 5, "vllm": 10}  # seconds, so that both end at about the same time
 
 
 def gsm8k(folder):
@@ -45,11 +55,25 @@ def math(folder):
             yield {"problem": row["problem"], "answer": row["answer"], "steps": ["\n\n".join(part) for part in parts]}
 
 
-def tuned_vllm(words):
+def contend(words):
+    """`rollout`, with a clock that leaves out the seconds that the file beside its folder says it was stopped."""
     from prm_factory.cli import main
-    from prm_factory.engines.vllm import VllmEngine
 
-    with patch("prm_factory.engines.vllm.VllmEngine", partial(VllmEngine, **VLLM_TUNING)):
+    stopped = Path(words[words.index("--out") + 1]).with_suffix(".stopped")
+
+    def clock():
+        stopped.with_suffix(".begun").touch()
+        while True:
+            before, now, after = stopped.read_text(), time.monotonic(), stopped.read_text()
+            if before and before == after:
+                return now - float(before)
+
+    with ExitStack() as stack:
+        stack.enter_context(patch("prm_factory.runs.generator.time", SimpleNamespace(monotonic=clock)))
+        if "vllm" in words:
+            from prm_factory.engines.vllm import VllmEngine
+
+            stack.enter_context(patch("prm_factory.engines.vllm.VllmEngine", partial(VllmEngine, **VLLM_TUNING)))
         return main(words)
 
 
@@ -65,16 +89,56 @@ def vllm_preloads(python):
     return ":".join(str(library) for library in libraries if library)
 
 
-def speed(engine, tasks, flags, args):
-    out = tasks.with_name(engine)
-    start, environment = [sys.executable, "-m", "prm_factory"], os.environ
-    if engine == "vllm":
-        start, environment = [args.vllm_python, __file__], os.environ | {"LD_PRELOAD": vllm_preloads(args.vllm_python)}
-    command = [*start, "rollout", "--tasks", tasks, "--out", out, "--engine", engine, *flags.split()]
-    run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    assert not run.returncode, run.stderr
-    summary = json.loads((out / "summary.json").read_text())
-    return summary["tokens_sampled"] / summary["sampling_seconds"]
+class Run:
+    """Loads, and is stopped as soon as it samples."""
+
+    def __init__(self, engine, tasks, flags, vllm_python):
+        self._out, self._turn, self._stopped_for = tasks.with_name(engine), TURNS[engine], 0.0
+        python, environment = sys.executable, os.environ
+        if engine == "vllm":
+            python, environment = vllm_python, os.environ | {"LD_PRELOAD": vllm_preloads(vllm_python)}
+        command = [python, __file__, "rollout", "--tasks", tasks, "--out", self._out, "--engine", engine]
+        self._out.with_suffix(".stopped").write_text("0")
+        with self._out.with_suffix(".log").open("w") as log:
+            self._process = subprocess.Popen(command + flags.split(), env=environment, stdout=log, stderr=log)
+        while self.is_running and not self._out.with_suffix(".begun").exists():
+            time.sleep(0.1)
+        self._stop()
+
+    @property
+    def is_running(self):
+        return self._process.poll() is None
+
+    def take_turn(self):
+        self._stopped_for += time.monotonic() - self._stopped_at
+        self._out.with_suffix(".stopped").write_text(str(self._stopped_for))
+        self._signal(signal.SIGCONT)
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(self._turn)
+        self._stop()
+
+    def speed(self):
+        assert not self._process.returncode, self._out.with_suffix(".log").read_text()
+        summary = json.loads((self._out / "summary.json").read_text())
+        return summary["tokens_sampled"] / summary["sampling_seconds"]
+
+    def _stop(self):
+        self._signal(signal.SIGSTOP)
+        self._stopped_at = time.monotonic()
+
+    def _signal(self, number):
+        if self.is_running:
+            for process in (parent := psutil.Process(self._process.pid), *parent.children(recursive=True)):
+                with suppress(psutil.NoSuchProcess):
+                    process.send_signal(number)
+
+
+def speeds(engines, *arguments):
+    runs = {engine: Run(engine, *arguments) for engine in engines}
+    while running := [run for run in runs.values() if run.is_running]:
+        for run in running:
+            run.take_turn()
+    return {engine: run.speed() for engine, run in runs.items()}
 
 
 def main():
@@ -91,9 +155,12 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             rows = islice({"gsm8k": gsm8k, "math": math}[source](args.math), count)
             (tasks := Path(folder, "tasks.jsonl")).write_text("".join(json.dumps(row) + "\n" for row in rows))
-            ours, theirs = (speed(engine, tasks, flags, args) for engine in ("torch", "vllm"))
+            found = {}
+            for engines in [["torch"], ["vllm"]] if model == LARGE else [["torch", "vllm"]]:
+                found |= speeds(engines, tasks, flags, args.vllm_python)
+        ours, theirs = found["torch"], found["vllm"]
         print(f"| {name} | {ours:.0f} | {theirs:.0f} | {ours / theirs:.2f}x |", flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(tuned_vllm(sys.argv[1:]) if sys.argv[1:2] == ["rollout"] else main())
+    sys.exit(contend(sys.argv[1:]) if sys.argv[1:2] == ["rollout"] else main())
