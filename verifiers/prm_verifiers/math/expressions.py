@@ -21,6 +21,7 @@ from prm_verifiers.math.tree import (
     difference,
     is_scalar,
     number,
+    primed,
     quotient,
     renamed,
     symbols,
@@ -147,8 +148,7 @@ def _same_antiderivative(expected: Node, given: Node) -> bool:
     if not all(tree[0] == "add" and tree[-1] in _PLUS_C and is_scalar(tree) for tree in (expected, given)):
         return False
     gap = difference(expected[:-1], given[:-1])
-    moved = renamed(gap, {name: name + "′" for name in symbols(gap)})
-    return not symbols(expected).isdisjoint("xtuθ") and same_scalar(gap, moved)
+    return not symbols(expected).isdisjoint("xtuθ") and same_scalar(gap, primed(gap))
 
 
 def _may_differ_in_wording(reference: str, answer: str) -> bool:

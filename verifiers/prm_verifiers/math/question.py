@@ -25,8 +25,6 @@ _REQUEST = re.compile(
     r"(?=\s*(?:[.?](?!\d)|\Z|completely|fully|as an? |in simplest|to lowest))",  # not the 3/4 of "3/4 of a cake"
     re.S,
 )
-
-
 _FORM_IS_THE_TASK = re.compile(
     r"\b(?:(?:Factor(?:i[sz]e)?|Expand|Rationali[sz]e|Reduce)\b"
     r"|(?:Write|Rewrite|Express) [$\d\\].* (?:in|as) (?!base|terms)"

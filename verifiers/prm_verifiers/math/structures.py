@@ -14,6 +14,7 @@ from prm_verifiers.math.tree import (
     is_scalar,
     negated,
     number,
+    primed,
     quotient,
     renamed,
     symbols,
@@ -184,8 +185,7 @@ def _proportional(first: Node, second: Node) -> int | None:
         return None
     if same_scalar(first, number(0)) or same_scalar(second, number(0)):
         return None
-    primed = {name: name + "′" for name in symbols(first, second)}
-    if not same_scalar(("mul", first, renamed(second, primed)), ("mul", second, renamed(first, primed))):
+    if not same_scalar(("mul", first, primed(second)), ("mul", second, primed(first))):
         return None
     return -1 if (value_of(quotient(first, second)) or 0) < 0 else 1
 

@@ -60,6 +60,11 @@ def renamed(node: Node, names: Mapping[str, str]) -> Node:
     return with_children(node, [renamed(child, names) for child in children(node)])
 
 
+def primed(node: Node) -> Node:
+    """The same expression at another point: each variable gives way to a new one."""
+    return renamed(node, {name: name + "′" for name in symbols(node)})
+
+
 def is_scalar(node: Node) -> bool:
     return all(part[0] in SCALAR_KINDS for part in walk(node))
 
