@@ -32,7 +32,10 @@ def read_schema(fields: Fields) -> SchemaSpec:
     if model := fields.text(*_PYDANTIC_FIELDS):
         return SchemaSpec(pydantic_model=model.strip())
     name, value = fields.take("json_schema", "xsd", "schema")
-    if isinstance(whole := structured(value), dict) and whole.keys() - _WRAPPING == {"schema"}:
+    whole = structured(value)
+    if isinstance(whole, dict) and whole.get("type") == "json_schema":  # the request's whole `response_format`
+        whole = whole.get("json_schema") or {key: part for key, part in whole.items() if key != "type"}
+    if isinstance(whole, dict) and whole.keys() - _WRAPPING == {"schema"}:
         value = whole["schema"]
     elif isinstance(value, str) and re.match(r"\s*\{\s*'", value):  # as a data frame prints it
         value = whole

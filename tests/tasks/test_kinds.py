@@ -85,6 +85,8 @@ ZERO = "```python\ndef f(x): return 0\n```"
         ({"test_list": ["print(f(1))"]}, ZERO, "bad_reference"),
         ({"tests": ["assert f(0) == 0"], "private_tests": [{"input": [1], "output": 2}]}, ZERO, "bad_reference"),
         ({"json_schema": {"name": "n", "strict": True, "schema": {"required": ["a"]}}}, "{}", "wrong_answer"),
+        ({"json_schema": {"type": "json_schema", "json_schema": {"schema": {"type": "array"}}}}, "[]", "passed"),
+        ({"json_schema": {"type": "json_schema", "name": "n", "schema": {"type": "array"}}}, "{}", "wrong_answer"),
         ({"json_schema": str({"additionalProperties": False, "title": None})}, '{"a": 1}', "wrong_answer"),
         ({"json_schema": {"const": None, "default": None}}, "{}", "wrong_answer"),
         ({"json_schema": {"enum": [{}], "const": None, "default": None}}, "{}", "passed"),

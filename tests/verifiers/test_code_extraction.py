@@ -5,11 +5,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prm_verifiers.code.comparison import same_output
-from prm_verifiers.code.extraction import find_program
+from prm_verifiers.code.extraction import find_programs
 from support import fenced
 
 RIGHT, WRONG = "def f(x):\n    return x", "def f(x):\n    return 0"
 STUB = 'def f(x):\n    """Doc."""\n'
+
+
+def find_program(*arguments):
+    programs = find_programs(*arguments)
+    assert len(programs) <= 1
+    return programs[0] if programs else None
+
+
+def said(*parts):
+    """Prose and fenced code in turn."""
+    return "\n".join(fenced(part) if place % 2 else part for place, part in enumerate(parts))
 
 
 def same_code(left, right):
@@ -29,13 +40,31 @@ def same_code(left, right):
         f"{fenced(WRONG)}\nNo, rather:\n{fenced(RIGHT)}",
         f"{fenced(WRONG)}</think>{RIGHT}",
         "\n".join([fenced(RIGHT), fenced("x = 3\nprint(f(x))"), fenced("3", ""), fenced("python f.py", "bash")]),
+        f"Sure!\n\n{RIGHT}\n\nIt's O(1).",
+        f"代码如下：\n{RIGHT}\n时间复杂度是 O(1)。",
+        f"One could write:\n\n{WRONG}\n\nbut that is a constant. So:\n\n{RIGHT}\n\nDone.",
+        "Like so:\n\n    def f(x):\n        return x\n\nOutput:\n\n    >>> f(1)",
+        f"[BEGIN]\n{RIGHT}\n[DONE]\nHere is your task:\n[BEGIN]\n{WRONG}",
+        f"\\begin{{code}}\n{RIGHT}\n\\end{{code}}",
+        said("", RIGHT, "**Don't do this**:", WRONG),
+        said("", RIGHT, "", f"# Wrong!\n{WRONG}"),
+        said("", RIGHT, "The signature is", "def f(x: int) -> int:"),
+        said("", RIGHT, "Keep it in your module:", "def f(x):\n    # as above\n    ..."),
+        said("", WRONG, "That is a common mistake. Here is the fix:", RIGHT),
+        said("", WRONG, "Replace", "    return 0", "with", "    return x"),
+        said("", WRONG, "Change", "return 0", "to:", "return x"),
+        said(
+            "", WRONG, fenced("--- a/f.py\n+++ b/f.py\n@@ -1 +1 @@\n def f(x):\n-    return 0\n+    return x", "diff")
+        ),
     ],
 )
 def test_finds_the_function(response):
     assert same_code(find_program(response, ("f",), ""), RIGHT)
 
 
-@pytest.mark.parametrize("response", ["    return x", "return x", "    return x\n```\nDone.", fenced("return x")])
+@pytest.mark.parametrize(
+    "response", ["    return x", "return x", "    return x\n```\nDone.", "    return x\ndef g(", fenced("return x")]
+)
 def test_a_body_continues_the_stub(response):
     assert same_code(find_program(response, ("f",), STUB), f"{STUB}    return x")
 
@@ -44,6 +73,53 @@ def test_takes_what_it_needs_from_other_blocks():
     blocks = ["import math\nimport os", "def f(x):\n    return g(x)", "def g(x):\n    return math.e\nprint(f(1))"]
     found = find_program("\n".join(map(fenced, blocks)), ("f",), "")
     assert same_code(found, f"import math\ndef g(x): return math.e\n{blocks[1]}")
+
+
+LONGER = "def f(x):\n    y = x\n    y += 1\n    return y"
+HELPER, METHOD = "def g():\n    return {}\n", "def f(self):\n    return {}"
+
+
+@pytest.mark.parametrize(
+    ("parts", "program"),
+    [
+        ((LONGER, "It should first copy:", "def f(x):\n    y = x"), LONGER),
+        ((LONGER, "Or rather:", LONGER.replace("    y += 1\n", "")), LONGER.replace("    y += 1\n", "")),
+        ((HELPER.format(0) + RIGHT, "Oops, fix the helper:", HELPER.format(1)), HELPER.format(1) + RIGHT),
+        ((HELPER.format(0) + RIGHT, "A demonstration:", HELPER.format(1)), HELPER.format(0) + RIGHT),
+        (("class S:\n  def f(self): return 0", "Corrected:", METHOD.format(1)), "class S:\n  def f(self): return 1"),
+        (("# tools.py\n" + HELPER.format(1), "", "from tools import g\nf = g"), HELPER.format(1) + "f = g"),
+    ],
+)
+def test_later_blocks_change_a_function_only_when_they_are_meant_to(parts, program):
+    assert same_code(find_program(said("", *parts), ("f",), ""), program)
+
+
+SCRIPT = ["n = int(input())\n", "for _ in range(n):\n    print(input())\n"]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        (SCRIPT[0], "Then:", SCRIPT[1]),
+        ("".join(SCRIPT), "First we read:", SCRIPT[0], "Then we answer:", SCRIPT[1]),
+        ("".join(SCRIPT), "For speed, add:", "import sys\ninput = sys.stdin.readline"),
+    ],
+)
+def test_finds_the_whole_script(parts):
+    assert same_code(find_program(said("", *parts), (), ""), "".join(SCRIPT))
+
+
+@pytest.mark.parametrize("start", ["n = int(input())\nn += 1\nif n: n = 0", "def main(): print(input())"])
+def test_a_script_that_prints_nothing_goes_on_in_the_next_block(start):
+    assert same_code(find_program(said("", start, "Finally:", "main(print)"), (), ""), f"{start}\nmain(print)")
+
+
+@pytest.mark.parametrize(
+    ("between", "after"),
+    [("If you wanted a constant:", ""), ("Version 2:", "Use version 1."), ("QUESTION:\nReturn 0.\nANSWER:", "")],
+)
+def test_either_program_may_be_meant(between, after):
+    assert find_programs(said("", RIGHT, between, WRONG, after), ("f",), "") == [f"{WRONG}\n", f"{RIGHT}\n"]
 
 
 def test_a_fence_inside_a_string_does_not_end_the_block():
@@ -74,12 +150,14 @@ _PIECES = [
     "x = 1",
     "\0",
     "~~~",
+    "```diff\n-",
+    "Fix it with",
 ]
 
 
 @given(st.lists(st.sampled_from(_PIECES) | st.text(max_size=3)).map("".join), st.sampled_from(["", STUB]))
 def test_a_last_clean_block_wins_whatever_was_thought(thought, stub):
-    assert isinstance(find_program(thought, ("f",), stub), str | None)
+    assert all(isinstance(code, str) for names in (("f",), ()) for code in find_programs(thought, names, stub))
     assert same_code(find_program(f"{thought}</think>{fenced(RIGHT)}", ("f",), stub), RIGHT)
 
 

@@ -54,6 +54,10 @@ ASSERTS = {
     "named like a built-in": ("assert sum(1, 2) == 3", "def sum(a, b): return a + b", "passed"),
     "named like a library's, wrong": ("assert gcd(4, 6) == 2", "def gcd(a, b): return 1", "wrong_answer"),
     "demo that fails": ("assert f() == 1", "def f(): return 1\nif __name__ == '__main__': input()", "passed"),
+    "example that asks": ("assert f() == 1", "def f(): return 1\nprint(f(input()))", "passed"),
+    "asks before it defines": ("assert f() == 1", "input()\ndef f(): return 1", "runtime_error"),
+    "named like a built-in iterator": ("assert len(filter('a')) == 1", "def filter(x): return x", "passed"),
+    "named like a library's, with its own class": ("assert chain([P()]) == 1", "class P: ...\nchain = len", "passed"),
     "identity": ("xs = [1]\nassert f(xs) is xs", "def f(xs): return xs", "passed"),
     "nested change": ("r = [0]\nf([r, r])\nassert r == [2]", "def f(m):\n  for r in m: r[0] += 1", "passed"),
     "cycle": ("x = f()\nassert x[0] is x", "def f():\n  x = []\n  x.append(x)\n  return x", "passed"),
@@ -313,3 +317,11 @@ def test_apps_solutions(verifier):
         for index in passing.get(str(row["problem_id"]), [])
     ]
     assert sum(verdict.passed is True for verdict in verdicts(verifier, rows)) >= 0.995 * len(rows)
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "status"), [(1, 1.0, "passed"), (1, 0, "undecided"), (0, 1, "undecided"), (0, 2, "wrong_answer")]
+)
+def test_two_programs_that_may_be_meant_must_agree(verifier, first, last, status):
+    response = f"{fenced(f'def f(): return {first}')}\nIf you prefer:\n{fenced(f'def f(): return {last}')}"
+    assert verifier.verify(parse_task({"test_list": ["assert f() == 1"]}), response).status == status

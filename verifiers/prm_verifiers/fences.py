@@ -8,11 +8,13 @@ SPECIAL_TOKEN = r"<[|｜][^<>\s]{1,40}[|｜]>|</?s>|<(?:bos|eos|pad|end_of_turn)
 _OPENING = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[ \t]*+([\w+#.-]*+)[^\n`~]*+\n")
 _MOST_QUOTED_FENCES = 16
 _ANSWER_TAG = re.compile(r"(?m)^[ \t]*<(?:answer|solution|code)>|</(?:answer|solution|code)>[ \t]*$")
+_LONGEST_LEAD = 400  # characters
 
 
 class Block(NamedTuple):
     language: str
     text: str
+    lead: str  # the end of the prose before it
 
 
 def after_thinking(response: str) -> str | None:
@@ -40,9 +42,13 @@ def fenced_blocks(text: str, quotes: tuple[str, ...] = ()) -> list[Block]:
         if before.isspace() or re.fullmatch(r"\s*(?:[-*]|\d+\.)\s+", before):  # inside a list
             margin = min(len(before), len(body) - len(body.lstrip(" ")))
             body = re.sub(rf"(?m)^ {{0,{margin}}}", "", body)
-        blocks.append(Block(opening[2].lower(), body))
+        blocks.append(Block(opening[2].lower(), body, lead_of(text[position : opening.start()])))
         position = closing.end() if closing else len(text)
     return blocks
+
+
+def lead_of(prose: str) -> str:
+    return prose.strip()[-_LONGEST_LEAD:]
 
 
 def document_blocks(text: str, languages: tuple[str, ...]) -> list[Block]:

@@ -41,7 +41,8 @@ def run_program(confinement: Confinement) -> int:
         exec(compile(source, SCRIPT, "exec"), namespace)
     except BaseException as error:
         exit_code = _report(without_own_frames(error))
-        if not _is_in_demo(error.__traceback__, demo_line):
+        # Nobody is there to answer an example that asks for input.
+        if not isinstance(error, EOFError) and not _is_in_demo(error.__traceback__, demo_line):
             pipes = []
     if pipes:
         _link.serve(pipes[0], pipes[1], namespace, entry_points)

@@ -10,7 +10,7 @@ from prm_sandbox.runner.library import import_line
 from prm_sandbox.runner.shared import MIB
 from prm_tasks import CodeSpec
 from prm_verifiers.code import syntax
-from prm_verifiers.code.extraction import find_program
+from prm_verifiers.code.extraction import find_programs
 from prm_verifiers.code.normal import normal_form
 from prm_verifiers.code.plan import Plan, calling, plan_for
 from prm_verifiers.code.running import BadTests, Judge, run_on_stdin, run_suite
@@ -26,32 +26,16 @@ def prepare(spec: CodeSpec, response: str, context: Context) -> Prepared:
     plan = plan_for(spec)
     if plan.fault:
         return Verdict(Status.BAD_REFERENCE, detail=plan.fault)
-    code = find_program(response, plan.entry_points, plan.stub)
-    if code is None:
+    programs = [_prepare(spec, plan, code, context) for code in find_programs(response, plan.entry_points, plan.stub)]
+    if not programs:
         return Verdict(Status.NO_ANSWER, detail="the response holds no Python code")
-    try:
-        tree = syntax.parse(code)
-    except SyntaxError as error:
-        return Verdict(Status.SYNTAX_ERROR, code, f"line {error.lineno}: {error.msg}" if error.lineno else str(error))
-    limits = _raised(context.limits, spec)
-    if not plan.suite:
-        return partial(_run, spec, plan, Job(code, limits=limits), context.sandbox(None))
-    defined = syntax.names_bound_by(tree)
-    as_method = bool(plan.suite.calls) and "Solution" in defined and _has_method(tree, plan.entry_points[0])
-    if not as_method and defined.isdisjoint((*plan.entry_points, "*")) and "global" not in code:
-        return Verdict(Status.NO_ENTRY_POINT, code, f"the code does not define {' or '.join(plan.entry_points)}")
-    # Online judges import the usual libraries for a solution that is only a function.
-    implied = map(import_line, sorted(syntax.words(code) - defined)) if plan.suite.calls else ()
-    prelude = "\n".join(filter(None, (plan.prelude, *implied)))
-    job = Job(code, limits=limits, prelude=prelude, suite=calling(plan, as_method), demo_line=syntax.demo_line(tree))
-    return partial(_run, spec, plan, job, context.sandbox(None))
+    return partial(_agreed, *programs) if programs[1:] else programs[0]
 
 
 def fault(spec: CodeSpec, context: Context) -> str | None:
     if reason := plan_for(spec).fault:
         return reason
-    prepared = (prepare(spec, reference, context) for reference in spec.references)
-    verdicts = [found if isinstance(found, Verdict) else found() for found in prepared]
+    verdicts = [_finished(prepare(spec, reference, context)) for reference in spec.references]
     verdicts = [verdict for verdict in verdicts if verdict.status not in _NOT_PYTHON_3]
     if verdicts and not any(verdict.passed for verdict in verdicts):
         return f"the reference fails its own tests ({verdicts[0].status}: {verdicts[0].detail})"
@@ -75,6 +59,37 @@ def request(spec: CodeSpec, problem: str, context: Context) -> str:
         return f"{problem.strip()}\n\nYour Python code must pass tests such as this one:\n\n{spec.tests[0].strip()}"
     names = " and ".join(f"`{name}`" for name in plan.entry_points or [spec.entry_point])
     return f"{problem.strip()}\n\nWrite Python code that defines {names}."
+
+
+def _prepare(spec: CodeSpec, plan: Plan, code: str, context: Context) -> Prepared:
+    try:
+        tree = syntax.parse(code)
+    except SyntaxError as error:
+        return Verdict(Status.SYNTAX_ERROR, code, f"line {error.lineno}: {error.msg}" if error.lineno else str(error))
+    limits = _raised(context.limits, spec)
+    if not plan.suite:
+        return partial(_run, spec, plan, Job(code, limits=limits), context.sandbox(None))
+    defined = syntax.names_bound_by(tree)
+    as_method = bool(plan.suite.calls) and "Solution" in defined and _has_method(tree, plan.entry_points[0])
+    if not as_method and defined.isdisjoint((*plan.entry_points, "*")) and "global" not in code:
+        return Verdict(Status.NO_ENTRY_POINT, code, f"the code does not define {' or '.join(plan.entry_points)}")
+    # Online judges import the usual libraries for a solution that is only a function.
+    implied = map(import_line, sorted(syntax.words(code) - defined)) if plan.suite.calls else ()
+    prelude = "\n".join(filter(None, (plan.prelude, *implied)))
+    job = Job(code, limits=limits, prelude=prelude, suite=calling(plan, as_method), demo_line=syntax.demo_line(tree))
+    return partial(_run, spec, plan, job, context.sandbox(None))
+
+
+def _agreed(last: Prepared, rival: Prepared) -> Verdict:
+    verdict = _finished(last)
+    if verdict.passed is None or verdict.passed == _finished(rival).passed:
+        return verdict
+    detail = "the response has a right and a wrong program, and does not say which it means"
+    return replace(verdict, status=Status.UNDECIDED, detail=detail)
+
+
+def _finished(prepared: Prepared) -> Verdict:
+    return prepared if isinstance(prepared, Verdict) else prepared()
 
 
 def _run(spec: CodeSpec, plan: Plan, job: Job, sandbox: Sandbox) -> Verdict:

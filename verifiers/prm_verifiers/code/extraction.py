@@ -1,61 +1,89 @@
 """Finds the program in a response."""
 
-import ast
 import re
-import symtable
-from textwrap import dedent, indent
+import sys
+from itertools import pairwise
+from textwrap import indent
 
-from prm_verifiers.code.syntax import bound_names, names_bound_by, parsed, source_of
-from prm_verifiers.fences import after_thinking, fenced_blocks, without_tags
+from prm_verifiers.code import assembly
+from prm_verifiers.code.asides import asides_in, is_in_doubt, mends
+from prm_verifiers.code.syntax import flush_left, parsed
+from prm_verifiers.code.unfenced import before_prose, unfenced_blocks
+from prm_verifiers.fences import Block, after_thinking, fenced_blocks, lead_of
 
 _PYTHON = re.compile(r"py(?:thon)?[\d.]*|pypy3?")
-_CODE_LINE = re.compile(
-    r"(?m)^(?:(?:async )?def \w+ ?\(|class \w+ ?[:(]|import \w[\w., ]*$|from [\w.]+ import |@\w|.*\b(?:input|print)\()"
-)
+_PLAIN, _DIFFS = ("", "code"), ("diff", "patch")
 _READS = re.compile(r"\binput\b|\bstdin\b|\bopen\(0|\bread\(0|\bfileinput\b")
 _WRITES = re.compile(r"\bprint\b|\bstdout\b|\bwrite\(")
 _COMMENT = re.compile(r"(?m)^[ \t]*+#.*")
 _RETURNS = re.compile(r"(?m)^[ \t]*+(?:return|yield)\b")
-_DEFINITIONS = (
-    ast.Import,
-    ast.ImportFrom,
-    ast.FunctionDef,
-    ast.AsyncFunctionDef,
-    ast.ClassDef,
-    ast.Assign,
-    ast.AnnAssign,
-)
+_IN_PLACE_OF_THAT = re.compile(r"\W*(?:with|to|by)(?: this| the following)?\W*", re.I)
 _MOST_BLOCKS = 32
-_MOST_CUTS = 8
 
 
-def find_program(response: str, entry_points: tuple[str, ...], stub: str) -> str | None:
-    """The last block that solves the task, with whatever it needs from the other blocks.
+def find_programs(response: str, entry_points: tuple[str, ...], stub: str) -> list[str]:
+    """The last program that the response offers, and the one before it too if either may be meant.
 
     Without entry points the task reads stdin. `stub` is a function's head, which the response may only continue.
     """
     text = after_thinking(response.replace("\r\n", "\n").replace("\r", "\n"))
     if text is None:
-        return None
+        return []
     if stub and not _definition_of(entry_points).search(text) and (whole := _continued(stub, text)):
-        return whole
-    blocks = fenced_blocks(text, ('"""', "'''"))[-_MOST_BLOCKS:]
-    tagged = [block.text for block in blocks if _PYTHON.fullmatch(block.language) and block.text.strip()]
-    plain = [block.text for block in blocks if block.language in ("", "code") and block.text.strip()]
-    if not tagged and not plain:
-        return _unfenced(without_tags(text))
+        return [whole]
+    blocks = [
+        block._replace(text=block.text if block.language in _DIFFS else flush_left(block.text))
+        for block in fenced_blocks(text, ('"""', "'''"))[-_MOST_BLOCKS:]
+        if (_PYTHON.fullmatch(block.language) or block.language in _PLAIN + _DIFFS) and block.text.strip()
+    ]
+    if all(block.language in _DIFFS for block in blocks):
+        blocks = unfenced_blocks(text)
+    programs = _offered(blocks, entry_points, text) if blocks[1:] else [block.text for block in blocks]
+    if not stub:
+        return programs
+    return [
+        code if _definition_of(entry_points).search(code) else _continued(stub, code, fenced=True) or code
+        for code in programs
+    ]
+
+
+def _offered(blocks: list[Block], entry_points: tuple[str, ...], text: str) -> list[str]:
+    asides = asides_in(blocks)
     signs = [_definition_of(entry_points)] if entry_points else [_READS, _WRITES]
-    ranked = (
-        code
-        for sign in signs
-        for group in (tagged, plain)
-        for code in reversed(group)
-        if sign.search(_COMMENT.sub("", code))
-    )
-    main = next(ranked, (tagged or plain)[-1])
-    if stub and not _definition_of(entry_points).search(main) and (whole := _continued(stub, main, fenced=True)):
-        return whole
-    return _completed(_flush_left(main), [_flush_left(code) for code in (*plain, *tagged)], entry_points)
+    own_modules = set(re.findall(r"\b(\w+)\.py\b", text)) - sys.stdlib_module_names
+
+    def shown(block: Block) -> list[bool]:
+        return [bool(sign.search(_COMMENT.sub("", block.text))) for sign in signs]
+
+    def standing(block: Block) -> tuple[bool, bool]:
+        return block not in asides and not assembly.is_method(block.text), block.language not in _PLAIN
+
+    def assembled(main: Block, end: int | None = None) -> str:
+        code, following = main.text, blocks[blocks.index(main) : end]
+        if not entry_points and (shown(main) == [True, False] or assembly.only_defines(code)):
+            # It cannot print anything yet, so it goes on in the blocks after it.
+            rest = (block for block in following[1:] if block.language == main.language and block not in asides)
+            code = "\n".join((code, *filter(parsed, (block.text for block in rest))))
+        code = assembly.without_imports_of(_patched(code, following, asides), own_modules)
+        lenders = [block.text for block in usable if block is not main and not assembly.is_method(block.text)]
+        return assembly.completed(code, lenders, entry_points)
+
+    usable = sorted((block for block in blocks if block.language not in _DIFFS), key=standing)
+    *others, main = sorted(usable, key=shown)
+    rivals = [block for block in others if all(shown(block)) and standing(block) == standing(main)]
+    if rivals and is_in_doubt(main, lead_of(text.rpartition("```")[2])):
+        return [assembled(main), assembled(rivals[-1], blocks.index(main))]
+    return [assembled(main)]
+
+
+def _patched(code: str, blocks: list[Block], asides: set[Block]) -> str:
+    """With the changes that the blocks after the first make to it."""
+    for before, block in pairwise(blocks):
+        if block.language in _DIFFS:
+            code = assembly.with_diff(code, block.text)
+        elif _IN_PLACE_OF_THAT.fullmatch(block.lead):
+            code = assembly.with_lines(code, before.text, block.text)
+    return assembly.with_definitions(code, [block.text for block in blocks[1:] if mends(block) and block not in asides])
 
 
 def _definition_of(names: tuple[str, ...]) -> re.Pattern[str]:
@@ -63,70 +91,19 @@ def _definition_of(names: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(rf"\b(?:def|class)[ \t]+(?:{choice})\b|^(?:{choice})[ \t]*=(?!=)", re.MULTILINE)
 
 
-def _flush_left(code: str) -> str:
-    return dedent(code) if code.lstrip("\n").startswith((" ", "\t")) else code
-
-
 def _continued(stub: str, text: str, fenced: bool = False) -> str | None:
     body = text.partition("```")[0].strip("\n")
     if not body.strip():
         return None
     if body[0] in " \t":
-        return _without_trailer(f"{stub.rstrip()}\n{body}\n") if _RETURNS.search(body) or "```" not in text else None
+        if "```" in text and not _RETURNS.search(body):
+            return None
+        whole = before_prose(f"{stub.rstrip()}\n{body}\n")
+        # A base model runs on into further functions until it is stopped.
+        return whole if parsed(whole) else whole[: max(whole.rfind("\ndef ", len(stub)), 0) or None]
     if _RETURNS.search(body) and (fenced or "```" not in text) and not re.match(r"(?:def|class) ", body):
         # Either all of it was written flush left, or only its first line lost its margin.
         for shifted in indent(body, "    "), f"    {body}":
             if parsed(whole := f"{stub.rstrip()}\n{shifted}\n"):
                 return whole
     return None
-
-
-def _unfenced(text: str) -> str | None:
-    code = _flush_left(text)
-    if not (start := _CODE_LINE.search(code)):
-        return code if "=" in code and parsed(code) else None
-    return code if parsed(code) else _without_trailer(code[start.start() :])
-
-
-def _without_trailer(code: str) -> str:
-    """Outside a fence, code may run on into prose. Only a line that begins like a sentence is taken for that."""
-    if not parsed(code):
-        for sentence in list(re.finditer(r"(?m)^(?:[A-Z][a-z]*(?:[,:]| [\w`'\"]| *$)|\*\*|<|>>>)", code))[:_MOST_CUTS]:
-            if sentence.start() and parsed(code[: sentence.start()]):
-                return code[: sentence.start()]
-    return code
-
-
-def _completed(main: str, blocks: list[str], entry_points: tuple[str, ...]) -> str:
-    """Put the definitions that the main block lacks before it, each from the last block that has it."""
-    others = [code for code in blocks if code != main]
-    if not others or not (tree := parsed(main)) or "__future__" in main:
-        return main
-    offered: dict[str, tuple[int, int, str]] = {}
-    for number, code in enumerate(others):
-        lines = code.split("\n")
-        for statement in other.body if (other := parsed(code)) else ():
-            if isinstance(statement, _DEFINITIONS) and not statement.col_offset:
-                piece = (number, statement.lineno, source_of(statement, lines))
-                offered |= dict.fromkeys(bound_names(statement), piece)
-    known = names_bound_by(tree)
-    needed = [*entry_points, *_free_names(main), "*"]
-    pieces = set()
-    for name in needed:  # which grows meanwhile
-        if name not in known and name in offered:
-            known.add(name)
-            if (piece := offered[name]) not in pieces:
-                pieces.add(piece)
-                needed += _free_names(piece[2])
-    return "".join(f"{text}\n\n" for *_, text in sorted(pieces)) + main
-
-
-def _free_names(code: str) -> set[str]:
-    """A parameter must not pull in the variable of the same name from a usage example."""
-    try:
-        pending = [symtable.symtable(code, "main.py", "exec")]
-    except (SyntaxError, RecursionError):
-        return set()
-    for table in pending:
-        pending += table.get_children()
-    return {symbol.get_name() for table in pending for symbol in table.get_symbols() if symbol.is_global()}

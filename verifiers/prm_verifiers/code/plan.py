@@ -4,6 +4,7 @@ import ast
 import builtins
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
@@ -89,7 +90,9 @@ def _infer_entry_points(spec: CodeSpec) -> tuple[str, ...]:
         defined = {node.name for node in reference.body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
         if found := [name for name in used if name in defined]:
             return tuple(dict.fromkeys([*found, *unknown]))
-    guessed = (_called_on_constants(tree, {*unknown, *own}) for tree in trees[1:])
+    # A class of the response's may only build the arguments.
+    variables = own | {name for name in unknown if not name[0].isupper()}
+    guessed = (_called_on_constants(tree, variables) for tree in trees[1:])
     # Beside a name that is surely the response's, a test that only calls `len` is about something else.
     kept = (name for name in guessed if name in used and not (unknown and hasattr(builtins, name)))
     return tuple(dict.fromkeys([*unknown, *kept]))
@@ -105,8 +108,12 @@ def _called_on_constants(tree: ast.AST, variables: set[str]) -> str:
     while isinstance(node, ast.Call):
         names.append(ast.unparse(node.func))
         node = node.args[0] if node.args else None
-    computing = [name for name in names if not isinstance(getattr(builtins, name, None), type)]
+    computing = [name for name in names if not _only_builds_data(getattr(builtins, name, None))]
     return (computing or names or [""])[-1]
+
+
+def _only_builds_data(built_in: object) -> bool:
+    return isinstance(built_in, type) and not issubclass(built_in, Iterator)
 
 
 def _for_calls(spec: CodeSpec) -> Plan:

@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator
+from textwrap import dedent
 
 _NAME = re.compile(r"[^\W\d]\w*")
 _FILE = "main.py"
@@ -25,6 +26,10 @@ def parsed(source: str) -> ast.Module | None:
         return parse(source)
     except SyntaxError:
         return None
+
+
+def flush_left(code: str) -> str:
+    return dedent(code) if code.lstrip("\n").startswith((" ", "\t")) else code
 
 
 def words(source: str) -> set[str]:
@@ -51,9 +56,12 @@ def names_bound_by(tree: ast.Module) -> set[str]:
     return {name for statement in tree.body for name in bound_names(statement)}
 
 
+def first_line(statement: ast.stmt) -> int:
+    return min([statement.lineno, *(node.lineno for node in getattr(statement, "decorator_list", ()))])
+
+
 def source_of(statement: ast.stmt, lines: list[str]) -> str:
-    first = min([statement.lineno, *(node.lineno for node in getattr(statement, "decorator_list", ()))])
-    return "\n".join(lines[first - 1 : statement.end_lineno])
+    return "\n".join(lines[first_line(statement) - 1 : statement.end_lineno])
 
 
 def demo_line(tree: ast.Module) -> int:
