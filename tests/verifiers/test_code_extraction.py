@@ -51,6 +51,11 @@ def same_code(left, right):
         said("", RIGHT, "The signature is", "def f(x: int) -> int:"),
         said("", RIGHT, "Keep it in your module:", "def f(x):\n    # as above\n    ..."),
         said("", WRONG, "That is a common mistake. Here is the fix:", RIGHT),
+        said("", WRONG, "To avoid this, we return it:", RIGHT, "That is better than the first approach."),
+        said("", WRONG, "If x is 1 the above is wrong, so:", RIGHT),
+        said("", WRONG, "Shorter:", "def f(x): return (x)"),
+        said("", RIGHT, "If you want a constant, change", "return x", "to", "return 0"),
+        f"{RIGHT}\n\nHow it works:\n\ndef f(x): This line defines the function.",
         said("", WRONG, "Replace", "    return 0", "with", "    return x"),
         said("", WRONG, "Change", "return 0", "to:", "return x"),
         said(
@@ -101,6 +106,7 @@ SCRIPT = ["n = int(input())\n", "for _ in range(n):\n    print(input())\n"]
     "parts",
     [
         (SCRIPT[0], "Then:", SCRIPT[1]),
+        ("input()\n" + "".join(SCRIPT), "There is no first line, so:", "".join(SCRIPT)),
         ("".join(SCRIPT), "First we read:", SCRIPT[0], "Then we answer:", SCRIPT[1]),
         ("".join(SCRIPT), "For speed, add:", "import sys\ninput = sys.stdin.readline"),
     ],

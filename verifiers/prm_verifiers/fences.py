@@ -1,8 +1,8 @@
 """The part of a response that counts, and the fenced blocks in it."""
 
 import re
+from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
 SPECIAL_TOKEN = r"<[|｜][^<>\s]{1,40}[|｜]>|</?s>|<(?:bos|eos|pad|end_of_turn)>|<turn\|>|\[(?:PAD|EOS)\]|\[e~\["
 _OPENING = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[ \t]*+([\w+#.-]*+)[^\n`~]*+\n")
@@ -11,7 +11,8 @@ _ANSWER_TAG = re.compile(r"(?m)^[ \t]*<(?:answer|solution|code)>|</(?:answer|sol
 _LONGEST_LEAD = 400  # characters
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class Block:
     language: str
     text: str
     lead: str  # the end of the prose before it

@@ -7,44 +7,49 @@ from collections.abc import Sequence
 from prm_verifiers.code.syntax import parsed
 from prm_verifiers.fences import Block
 
+# These match how a sentence begins. Further in, the same words usually criticise the draft before it.
 _WARNING = re.compile(
-    r"""\b(?:do[ ]?n[o'’]t|never)[ ](?:do|write|use)[ ](?:this|it[ ]like|the[ ]following)
-    | \bavoid[ ](?:this|doing|writing|the[ ]following)
-    | \b(?:common|typical|frequent)[ ](?:mistake|pitfall|error|bug)
-    | \b(?:incorrect|wrong|buggy|broken|faulty|your[ ]original)[ ](?:version|approach|way|code|implementation|solution)
-      .{0,30}\Z
-    | \b(?:this|following)[ ](?:\w+[ ])?(?:would|will)[ ](?:fail|be[ ]wrong|not[ ]work)\W*\Z
-    | \A\W*(?:wrong|incorrect|bad)\W*\Z | ❌ | 错误的?(?:写法|示例|做法)""",
+    r"""\W*(?:(?:do[ ]?n[o'’]t|never)[ ](?:do|write|use)[ ](?:this|it[ ]like|the[ ]following)
+    | avoid[ ](?:this|doing|writing|the[ ]following)
+    | (?:an?[ ])?(?:common|typical|frequent)[ ](?:mistake|pitfall|error|bug)
+    | (?:for[ ]\w+,[ ])?(?:(?:an?|the)[ ])?(?:incorrect|wrong|buggy|broken|faulty|your[ ]original)[ ]
+      (?:version|approach|way|code|implementation|solution).{0,30}\Z
+    | (?:wrong|incorrect|bad)\W*\Z | ❌ | .{0,8}错误的?(?:写法|示例|做法))""",
     re.I | re.X,
 )
-_DOUBT = re.compile(
-    r"\b(?:wrong|incorrect|fails?|mistake|tempting|compar(?:ison|e)|contrast|alternative(?:ly)?)\b", re.I
-)
-_DIGRESSION = re.compile(r"\A\W*(?:if|in case|should you|suppose)\b|如果", re.I)
-_NEXT_QUESTION = re.compile(r"^\W*(?:question|problem)(?: \d+)?\W*(?::|$)", re.I | re.M)
-_LOOKS_BACK = re.compile(
-    r"\b(?:(?:version|solution|approach|method|option) (?:1|one|A)|(?:first|earlier|previous|original) "
-    r"(?:version|solution|approach|method|option|one))\b|第一种",
+_DIGRESSION = re.compile(
+    r"\W*(?:if you|if the (?:problem|task|input) (?:had|were|was)|should you|for (?:comparison|reference)|如果你"
+    r"|(?:note that )?(?:the following|this)\b.{0,40}\b(?:version|code)\b.{0,20}\b(?:wrong|incorrect|fail))",
     re.I,
 )
-_MENDING = re.compile(
-    r"\b(?:fix|correct|instead|updat|revis|improv|replac|chang|swap|should|rewrit|remov|final)|改|正确", re.I
+_NEXT_QUESTION = re.compile(r"^\W*(?:question|problem)(?: \d+)?\W*$", re.I | re.M)
+_PREFERS_EARLIER = re.compile(
+    r"\b(?:use|prefer|recommend|submit|go with|stick with|answer is) (?:using )?"
+    r"(?:(?:version|solution|approach|method|option) (?:1|one|(?-i:A))|the (?:first|earlier) (?!el|line|ind|num))",
+    re.I,
 )
+_EXPLAINS = re.compile(r"explanation|explain|how it works|walk.?through|breakdown|解释|说明", re.I)
+_MENDING = re.compile(r"\b(?:fix|correct|instead|updat|revis|improv|replac|chang|swap|rewrit)|改|正确", re.I)
+_OPTIONAL = re.compile(r"\b(?:if you|you (?:can|could|may)|test)|\A\W*to (?:get|make it|return|print)\b", re.I)
 _FILLER = re.compile(r'(?s:""".*?""")|#.*|^[ \t]*+(?:\.\.\.|pass|raise NotImplementedError.*)[ \t]*$', re.M)
-_HEAD = re.compile(r"(?:async )?def .*[:)]\Z|class .*:\Z|import |from |@")
+_HEAD = re.compile(r"(?:async )?def \w+\([^()]*\)(?: *->[^:]*)?:?\Z|class .*:\Z|import |from |@")
 
 
 def asides_in(blocks: Sequence[Block]) -> set[Block]:
     """Counter-examples, outlines, and excerpts of an earlier block."""
-    asides, wholes = set(), list[tuple[str, set[str], list[tuple[str, str]]]]()
+    asides, wholes, follows_a_quote = set(), list[tuple[str, set[str], list[tuple[str, str]]]](), False
     for block in blocks:
         lines = _lines(block.text)
         text, own = "\n".join(lines), set(lines)
+        is_offered = _mends(sentence := _last_sentence(block)) or "answer is" in sentence
+        quoted = [(whole, ends) for whole, others, ends in wholes if own < others and not is_offered]
+        # Alone, a part of a script may be a fix that deletes the rest.
+        is_explaining = follows_a_quote or _EXPLAINS.search(block.lead)
         is_excerpt = any(
-            (text in whole and not mends(block)) or any(first in own and last not in own for first, last in functions)
-            for whole, others, functions in wholes
-            if own < others
+            (is_explaining and text in whole) or any(first in own and last not in own for first, last in ends)
+            for whole, ends in quoted
         )
+        follows_a_quote = bool(quoted)
         if is_excerpt or _is_outline(lines) or _warns(block):
             asides.add(block)
         else:
@@ -52,19 +57,25 @@ def asides_in(blocks: Sequence[Block]) -> set[Block]:
     return asides
 
 
-def mends(block: Block) -> bool:
-    return bool(_MENDING.search(block.lead))
+def is_correction(block: Block) -> bool:
+    return _mends(block.lead) and not is_optional(block)
+
+
+def is_optional(block: Block) -> bool:
+    return bool(_OPTIONAL.search(_last_sentence(block)))
 
 
 def is_in_doubt(block: Block, closing_words: str) -> bool:
     """Whether the response may mean an earlier program, and not this one."""
-    sentence = _last_sentence(block)
     return bool(
-        (_DOUBT.search(sentence) and not _MENDING.search(sentence))
-        or _DIGRESSION.search(sentence)
+        _DIGRESSION.match(_last_sentence(block))
         or _NEXT_QUESTION.search(block.lead)
-        or _LOOKS_BACK.search(closing_words)
+        or _PREFERS_EARLIER.search(closing_words)
     )
+
+
+def _mends(words: str) -> bool:
+    return bool(_MENDING.search(words))
 
 
 def _last_sentence(block: Block) -> str:
@@ -74,7 +85,7 @@ def _last_sentence(block: Block) -> str:
 def _warns(block: Block) -> bool:
     comment = re.match(r"\s*#(.{0,200})", block.text)
     said = _last_sentence(block), comment[1] if comment else ""
-    return any(_WARNING.search(words) and not _MENDING.search(words) for words in said)
+    return any(_WARNING.match(words) and not _mends(words) for words in said)
 
 
 def _lines(code: str) -> list[str]:

@@ -16,7 +16,9 @@ _IMPORT = re.compile(r"(?m)^from (\w+) import [\w, *]+$")
 
 
 def only_defines(code: str) -> bool:
-    return (tree := parsed(code)) is not None and all(isinstance(node, _DEFINITIONS) for node in tree.body)
+    return (tree := parsed(code)) is not None and all(
+        isinstance(node, _DEFINITIONS) and not isinstance(getattr(node, "value", None), ast.Call) for node in tree.body
+    )
 
 
 def with_definitions(main: str, patches: list[str]) -> str:
@@ -45,7 +47,8 @@ def is_method(code: str) -> bool:
 def with_diff(main: str, diff: str) -> str:
     for hunk in re.split(r"(?m)^(?:@@|--- |\+\+\+ ).*\n", diff)[:_MOST_HUNKS]:
         old, new = ([line[1:] for line in hunk.split("\n") if line[:1] in (" ", sign)] for sign in "-+")
-        main = with_lines(main, "\n".join(old), "\n".join(new))
+        is_a_recap = len(new) > len(old) and _bare("\n".join(new)) in _bare(main)
+        main = main if is_a_recap else with_lines(main, "\n".join(old), "\n".join(new))
     return main
 
 

@@ -2,11 +2,12 @@
 
 import re
 import sys
-from itertools import pairwise
+from dataclasses import replace
+from itertools import chain, pairwise
 from textwrap import indent
 
 from prm_verifiers.code import assembly
-from prm_verifiers.code.asides import asides_in, is_in_doubt, mends
+from prm_verifiers.code.asides import asides_in, is_correction, is_in_doubt, is_optional
 from prm_verifiers.code.syntax import flush_left, parsed
 from prm_verifiers.code.unfenced import before_prose, unfenced_blocks
 from prm_verifiers.fences import Block, after_thinking, fenced_blocks, lead_of
@@ -32,7 +33,7 @@ def find_programs(response: str, entry_points: tuple[str, ...], stub: str) -> li
     if stub and not _definition_of(entry_points).search(text) and (whole := _continued(stub, text)):
         return [whole]
     blocks = [
-        block._replace(text=block.text if block.language in _DIFFS else flush_left(block.text))
+        replace(block, text=block.text if block.language in _DIFFS else flush_left(block.text))
         for block in fenced_blocks(text, ('"""', "'''"))[-_MOST_BLOCKS:]
         if (_PYTHON.fullmatch(block.language) or block.language in _PLAIN + _DIFFS) and block.text.strip()
     ]
@@ -50,7 +51,8 @@ def find_programs(response: str, entry_points: tuple[str, ...], stub: str) -> li
 def _offered(blocks: list[Block], entry_points: tuple[str, ...], text: str) -> list[str]:
     asides = asides_in(blocks)
     signs = [_definition_of(entry_points)] if entry_points else [_READS, _WRITES]
-    own_modules = set(re.findall(r"\b(\w+)\.py\b", text)) - sys.stdlib_module_names
+    named = (re.findall(r"\b(\w+)\.py\b", block.lead[-80:] + block.text[:80]) for block in blocks)
+    own_modules = set(chain(*named)) - sys.stdlib_module_names
 
     def shown(block: Block) -> list[bool]:
         return [bool(sign.search(_COMMENT.sub("", block.text))) for sign in signs]
@@ -81,9 +83,11 @@ def _patched(code: str, blocks: list[Block], asides: set[Block]) -> str:
     for before, block in pairwise(blocks):
         if block.language in _DIFFS:
             code = assembly.with_diff(code, block.text)
-        elif _IN_PLACE_OF_THAT.fullmatch(block.lead):
+        elif _IN_PLACE_OF_THAT.fullmatch(block.lead) and not is_optional(before):
             code = assembly.with_lines(code, before.text, block.text)
-    return assembly.with_definitions(code, [block.text for block in blocks[1:] if mends(block) and block not in asides])
+    return assembly.with_definitions(
+        code, [block.text for block in blocks[1:] if is_correction(block) and block not in asides]
+    )
 
 
 def _definition_of(names: tuple[str, ...]) -> re.Pattern[str]:
@@ -101,7 +105,8 @@ def _continued(stub: str, text: str, fenced: bool = False) -> str | None:
         whole = before_prose(f"{stub.rstrip()}\n{body}\n")
         # A base model runs on into further functions until it is stopped.
         return whole if parsed(whole) else whole[: max(whole.rfind("\ndef ", len(stub)), 0) or None]
-    if _RETURNS.search(body) and (fenced or "```" not in text) and not re.match(r"(?:def|class) ", body):
+    is_other_function = re.match(r"(?:def|class) ", body) and "\nreturn " not in body
+    if _RETURNS.search(body) and (fenced or "```" not in text) and not is_other_function:
         # Either all of it was written flush left, or only its first line lost its margin.
         for shifted in indent(body, "    "), f"    {body}":
             if parsed(whole := f"{stub.rstrip()}\n{shifted}\n"):

@@ -15,12 +15,13 @@ _CODE_LINE = re.compile(
 _KEYWORD = "|".join((*kwlist, *softkwlist, "print", "exec"))
 # How a line of prose or markup begins. No statement does.
 _PROSE = re.compile(
-    rf"""(?!(?:{_KEYWORD})\b)
+    rf"""(?!(?:{_KEYWORD})\b|\w+[ ]\w+\(.*\):$)
     (?: [^\W\d]\w*(?:['’][a-z]+)?[ ](?!(?:{_KEYWORD})\b)[\w`'"]
       | [A-Z][a-z]*(?:['’]|[ ][a-z]|[,:!.](?:[ ][^=]*)?$|[ ]*$)
       | \*\* | [<`] | >>> | \\[a-z] | (?:[-*]|\d+\.)[ ] | [^\0-\x7f][^=(]*$ | [^\0-\x7f].*[：。]$)""",
     re.X,
 )
+_INDENTED = re.compile(r":\n[ \t]")
 _MOST_RUNS = 64
 # As MBPP's and Code Llama's prompts ask.
 _MARKS = re.compile(r"^[ ]*\[(?:BEGIN|PYTHON)\]|^\[(?:DONE|/PYTHON)\](?s:.*)", re.M)
@@ -37,7 +38,8 @@ def unfenced_blocks(text: str) -> list[Block]:
             lead = ""
         else:
             lead += run
-    return blocks
+    # An explanation may begin its sentences with code. What has an indented body is meant as a program.
+    return [block for block in blocks if parsed(block.text) or _INDENTED.search(block.text)] or blocks
 
 
 def before_prose(code: str) -> str:
