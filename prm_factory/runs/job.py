@@ -1,6 +1,7 @@
 """The main job: work through a store's pending tasks, many at once."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 
 from prm_factory.concurrency import Watcher, first_cause
@@ -12,7 +13,7 @@ from prm_factory.runs.calibration import calibrate, is_calibrated, pilot_stride
 from prm_factory.runs.generator import Generator, Ledger
 from prm_factory.runs.grading import Grader, with_tests
 from prm_factory.runs.prompts import messages_for
-from prm_factory.runs.store import Store
+from prm_factory.runs.store import Finished, Store
 from prm_factory.runs.valuer import given_solutions, lacks_tests, needs_model, prompt_prefix, settings_for, value_task
 from prm_factory.runs.written_tests import NoTests, write_tests
 from prm_factory.valuation.budgets import WAVE
@@ -20,6 +21,7 @@ from prm_tasks import Kind, Task
 
 _TASKS_PER_SANDBOX_WORKER = 4
 _MOST_TASKS = 2048
+_SECONDS_BETWEEN_SAVES = 0.05  # of finished tasks. Their samples are stored already, so a crash costs only their checks
 
 
 class Job:
@@ -31,6 +33,8 @@ class Job:
         self._settings = store.settings
         self._ledger = Ledger(store, watcher.sampled)
         self._skipped: set[int] = set()
+        self._unsaved: list[Finished] = []
+        self._saved_at = 0.0
         self._needs = self._find_needs()
         self._dispatcher = Dispatcher(replicas, self._needs, watcher.lost)
 
@@ -88,7 +92,15 @@ class Job:
 
     async def _work_through(self, stride: int = 1) -> None:
         positions = [p for p in self._store.pending(self._task_count) if not p % stride and p not in self._skipped]
-        await self._dispatcher.work_through(positions, self._finish, self._width)
+        try:
+            await self._dispatcher.work_through(positions, self._finish, self._width)
+        finally:
+            self._save()
+
+    def _save(self) -> None:
+        finished, self._unsaved = self._unsaved, []
+        self._store.finish_tasks(finished)
+        self._saved_at = time.monotonic()
 
     def _width(self, replica: Replica) -> int:
         settings = self._settings
@@ -138,6 +150,7 @@ class Job:
         else:
             solutions = given_solutions(task, settings)
         grades = await grader.grade(store, solutions, settings.k)
-        store.finish_task(
-            position, solutions, grades, messages if task.spec else None, tests, settings.k * settings.is_sparse
-        )
+        cap = settings.k * settings.is_sparse
+        self._unsaved.append(Finished(position, solutions, grades, messages if task.spec else None, tests, cap))
+        if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
+            self._save()

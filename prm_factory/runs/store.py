@@ -82,6 +82,15 @@ class Grades(NamedTuple):
         return any(Status.SANDBOX_ERROR in group for group in statuses)
 
 
+class Finished(NamedTuple):
+    position: int
+    solutions: Sequence[Solution]
+    grades: Grades
+    messages: list[Message] | None
+    written_tests: list[str] | None
+    cap: int
+
+
 @contextmanager
 def open_store(folder: Path, create: bool = False) -> Iterator["Store"]:
     """Hold a run folder alone. The system drops the lock however the process ends."""
@@ -231,25 +240,23 @@ class Store:
         tokens, rollouts, cut_off = map(int, self._db.execute(query, (k, k)).fetchone())
         return tokens, rollouts, cut_off
 
-    def finish_task(
-        self,
-        task: int,
-        solutions: Sequence[Solution],
-        grades: Grades,
-        messages: list[Message] | None,
-        written_tests: list[str] | None,
-        cap: int,
-    ) -> None:
-        rows = [(task, i, s.finished, json.dumps(s.steps), json.dumps(s.prefixes)) for i, s in enumerate(solutions)]
+    def finish_tasks(self, tasks: Iterable[Finished]) -> None:
         with self._db:
-            self._db.execute("DELETE FROM solutions WHERE task = ?", (task,))
-            self._db.executemany("INSERT INTO solutions VALUES (?, ?, ?, ?, ?)", rows)
-            self._db.execute(
-                "UPDATE tasks SET done = 1, skipped = NULL, messages = ?, written_tests = ?, cap = ?"
-                " WHERE position = ?",
-                (_json(messages), _json(written_tests), cap, task),
-            )
-            self._put_grades(task, grades)
+            for task, solutions, grades, messages, written_tests, cap in tasks:
+                self._db.execute("DELETE FROM solutions WHERE task = ?", (task,))
+                self._db.executemany(
+                    "INSERT INTO solutions VALUES (?, ?, ?, ?, ?)",
+                    [
+                        (task, i, s.finished, json.dumps(s.steps), json.dumps(s.prefixes))
+                        for i, s in enumerate(solutions)
+                    ],
+                )
+                self._db.execute(
+                    "UPDATE tasks SET done = 1, skipped = NULL, messages = ?, written_tests = ?, cap = ?"
+                    " WHERE position = ?",
+                    (_json(messages), _json(written_tests), cap, task),
+                )
+                self._put_grades(task, grades)
 
     def skip_task(self, task: int, reason: str) -> None:
         """It is tried again on the next resume."""

@@ -9,7 +9,8 @@ from typing import NamedTuple
 Span = tuple[int, int]
 
 _OPENER = re.compile(r"`{3,}|^[ \t]*~{3,}|(?<!\\)\$\$|(?<!\\)\\\[|\\begin\{([a-zA-Z]+\*?)\}", re.M)
-_WHITESPACE = re.compile(r"\s+")
+_OPENER_CUES = ("```", "~~~", "$$", "\\[", "\\begin")  # far quicker to look for
+_LINE_BREAK = re.compile(r"\n\s*")
 _STEP_NAME = r"(?:step[ \t]*\d{1,3}|第[一二三四五六七八九十\d]{1,3}步|步骤[ \t]*[一二三四五六七八九十\d]{1,3})"
 _MARKER = re.compile(
     rf"(?:^[ \t]*+(?:#++[ \t]*+)?|(?<=[.!?])[ \t]|(?<=[。；！？]))"
@@ -88,7 +89,8 @@ def _with_text_between(text: str, end: int, gaps: list[Span]) -> list[Span]:
 
 def _natural_gaps(text: str) -> list[Span]:
     """Thinking and the answer after it are laid out differently, so each gets its own choice of rule."""
-    blocks = [edge for span in _blocks(text) for edge in span]
+    has_blocks = any(cue in text for cue in _OPENER_CUES)
+    blocks = [edge for span in _blocks(text) for edge in span] if has_blocks else []
     thought, closer, answer = text.partition(_THINK_END)
     if not closer:
         return _section_gaps(text, 0, len(text), blocks)
@@ -106,11 +108,11 @@ def _section_gaps(text: str, start: int, end: int, blocks: list[int]) -> list[Sp
     """Paragraph breaks and "Step n" markers; where there are none, line breaks."""
     section = text[start:end]
     start, end = start + len(section) - len(section.lstrip()), start + len(section.rstrip())
-    spaces = {match.end(): match.start() for match in _WHITESPACE.finditer(text, start, end)}
-    lines = {(left, right) for right, left in spaces.items() if "\n" in text[left:right]}
+    lines = {_space_before(text, match.end()) for match in _LINE_BREAK.finditer(text, start, end)}
     paragraphs = {(left, right) for left, right in lines if text.count("\n", left, right) > 1}
-    markers = {match.end() - len(match[0].lstrip()) for match in _MARKER.finditer(text, start, end)}
-    marked = {(spaces.get(right, right), right) for right in markers if right > start}
+    named = _MARKER.finditer(text, start, end) if "step" in section.casefold() or "步" in section else ()
+    markers = {match.end() - len(match[0].lstrip()) for match in named}
+    marked = {_space_before(text, right) for right in markers if right > start}
 
     def usable(gaps: set[Span]) -> list[Span]:
         return [
@@ -120,6 +122,13 @@ def _section_gaps(text: str, start: int, end: int, blocks: list[int]) -> list[Sp
         ]
 
     return usable(paragraphs | marked) or usable(lines)
+
+
+def _space_before(text: str, right: int) -> Span:
+    left = right
+    while text[left - 1].isspace():
+        left -= 1
+    return left, right
 
 
 def _gap(text: str, left: int, right: int) -> Span:
