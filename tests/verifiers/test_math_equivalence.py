@@ -199,6 +199,20 @@ i == \cos\frac{\pi}{2}+i\sin\frac{\pi}{2}
 25\% != 0.25\%
 30^\circ == \frac{\pi}{6}
 30^\circ == 30\text{ degrees}
+(2, \frac{\pi}{2}) == (2, 90^\circ)
+(2, 45^\circ) != (2, \frac{\pi}{2})
+(0,5; 1,5] == (0.5, 1.5]
+[-1, 2.25] == \left[-1; 2{,}25\right]
+(1; 2) != (1.2, 2)
+all real numbers except 2 == x \neq 2
+\text{all real numbers except } x = 1 \text{ and } x = 3 == \mathbb{R} \setminus \{1, 3\}
+all real numbers except 2 != x \neq 3
+March 5 == \text{5th of March, 2021}
+5 March != \text{5 April}
+June 1, 1999 != \text{June 1, 2000}
+3 == \text{third}
+second place == 2^{nd}
+3 != \text{fourth}
 30^\circ != 30\text{ radians}
 30^\circ, 60^\circ == 60, 30
 20^\circ\text{C} != 20^\circ\text{F}

@@ -62,6 +62,7 @@ _COMMENT = re.compile(
     re.I,
 )
 _NUMBERED_WORKING = re.compile(r"\s*1\. (?=[^\n]*[a-z]{3}).*\n2\. ", re.S)
+_BARE_NUMBER = re.compile(r" *+(-?[0-9]++)\.?\s*+")
 _NEXT_QUESTION = re.compile(r"\n(?:(?:Question|Problem|Q|Human|User):|\[Question\])")
 
 
@@ -95,6 +96,8 @@ def find_commitment(
 def _committed(text: str, problem: str, finished: bool | None, words: bool) -> Commitment | None:
     marked, commitment = _marked(text, problem, words)
     if commitment:
+        if not commitment.after:
+            return commitment
         said = Result(tuple(commitment.answers), commitment.ambiguous)
         result = reconsidered(said, commitment.after, problem, finished, words)
         if result.answers[: len(said.answers)] == said.answers:  # they still stand, perhaps beside others
@@ -160,6 +163,8 @@ def _after_marker(
         return False, None
     if overrides and "would" in marker[0] and _CONDITION.search(text, max(0, marker.start() - 200), marker.start()):
         return False, None
+    if not words and (bare := _BARE_NUMBER.fullmatch(rest)):  # most responses end so
+        return True, Commitment([bare[1]])
     rest = re.sub(r"^\*+(?=\s)", "", rest)  # the end of a bold marker
     if _NUMBERED_WORKING.match(rest):
         return False, None

@@ -93,7 +93,8 @@ def _compare(reference: str, answer: str) -> bool:
     if (same := forms.same_choice(reference, answer)) is not None:
         return same
     reference, answer = forms.without_choice_label(reference), forms.without_choice_label(answer)
-    for compare in (forms.same_clock_time, forms.same_numeral, forms.same_quadrant, _same_words, _same_plain_quantity):
+    special = forms.same_clock_time, forms.same_date, forms.same_place, forms.same_numeral, forms.same_quadrant
+    for compare in (*special, _same_words, _same_plain_quantity):
         if (same := compare(reference, answer)) is not None:
             return same
     from prm_verifiers.math.expressions import same_expression  # the parser and mpmath take a while to load

@@ -183,6 +183,8 @@ def _readings(expected: Expression, given: Expression) -> Iterator[tuple[Node, N
     elif scale := conversion(given.unit, expected.unit):
         yield expected.tree, _times(given.tree, number(scale))
     for marked, other in ((expected, given), (given, expected)):
+        if marked.tree[0] == "brackets" and "°" in marked.text and "°" not in other.text:
+            yield _in_radians(expected.tree), _in_radians(given.tree)
         factor = None
         if marked.unit == PERCENT and other.unit is None:
             factor = number(Fraction(1, 100))
@@ -193,6 +195,12 @@ def _readings(expected: Expression, given: Expression) -> Iterator[tuple[Node, N
         if factor:
             converted = _times(marked.tree, factor)
             yield (converted, other.tree) if marked is expected else (other.tree, converted)
+
+
+def _in_radians(node: Node) -> Node:
+    if node[:2] == ("fn", "°"):
+        return _times(node[2], quotient(PI, number(180)))
+    return with_children(node, list(map(_in_radians, children(node)))) if node[0] == "brackets" else node
 
 
 def _times(node: Node, factor: Node) -> Node:

@@ -1,4 +1,4 @@
-"""Answers that are not expressions: choices, clock times, numerals in a base, and words.
+"""Answers that are not expressions: choices, clock times, dates, numerals in a base, and words.
 
 Each comparison takes normalised text, and gives None when the answers are not of its form.
 """
@@ -13,6 +13,13 @@ _CHOICE = re.compile(rf"(?:‹(?:option|choice|letter)› ?)?(?:[(\[] ?{_LETTER}
 _CHOICE_LABEL = re.compile(r"^\( ?‹?([A-E])›? ?\):? ?(?=[^ ,‹(*/^=+]|‹(?!or›|and›))|^‹?([A-E])›?[.)] (?=\S)")
 _MORE_CHOICES = re.compile(r"\( ?‹?[A-J]›? ?\)|(?:,|‹or›|‹and›|/) ?‹?[A-J]›?(?![\w‹])")
 _CLOCK = re.compile(r"([012]?\d)(?::([0-5]\d))?(?:([ap])\.?m)?")
+_TH = "(?: ?(?:st|nd|rd|th))?"
+_DATE = re.compile(
+    rf"(?:(?P<before>\d\d?){_TH} ?(?:of )?)?(?P<month>Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec)"
+    rf"(?:r?uary|ch|il|[ey]|ust|(?:tem|o|em)ber|t)?\.?(?(before)| ?(?P<after>\d\d?){_TH})(?:,? (?P<year>\d{{4}}))?"
+)
+_NTH = re.compile(rf"([0-9]{{1,2}})[{{^]*{_TH}}}?")
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth".split()
 _BASED = re.compile(r"\(?(-?[\dA-Z][\dA-Za-z]*(?:\.[\dA-Z]+)?)\)?(?:_\{?\(?(\d+|[a-z]{3,})\)?\}?|\(?base(\d+)\)?)")
 _WORDS = re.compile(r"(?:‹[^›]*›|[ .,'\"!?-]|\b[A-Z]{2,}\b|\b[aA]n?\b(?= ‹))+")
 _SYNONYMS = {"true": "yes", "affirmative": "yes", "false": "no", "是": "yes", "否": "no"} | dict.fromkeys(
@@ -80,6 +87,25 @@ def same_clock_time(reference: str, answer: str) -> bool | None:
         return False
     same_dial = int(first[1]) % 12 == int(second[1]) % 12 and (first[2] or "00") == (second[2] or "00")
     return same_dial and bool(halves(first) & halves(second))
+
+
+def same_date(reference: str, answer: str) -> bool | None:
+    """A year counts where both give one."""
+    first, second = (_DATE.fullmatch(re.sub(r"[‹›^{}]", "", text)) for text in (reference, answer))
+    if not (first and second):
+        return None
+    days = {(date["month"][:3].lower(), int(date["before"] or date["after"])) for date in (first, second)}
+    return len(days) == 1 and len({first["year"], second["year"]} - {None}) < 2
+
+
+def same_place(reference: str, answer: str) -> bool | None:
+    """ "Third" against 3."""
+    for number, words in (reference, answer), (answer, reference):
+        if (digits := _NTH.fullmatch(literal(number))) and (
+            word := (words_of(words) or "").removesuffix(" place")
+        ) in _ORDINALS:
+            return int(digits[1]) == _ORDINALS.index(word) + 1
+    return None
 
 
 def same_numeral(reference: str, answer: str) -> bool | None:

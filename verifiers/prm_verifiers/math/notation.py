@@ -81,6 +81,8 @@ _SUBSCRIPTS = re.compile("[₀-₉]+")
 _CIRCLED = re.compile("([①-⑨])[ ,，、]*")  # they number statements, so ①③ is not 13
 # (1)(3) names statements, where (3)(2) is a product.
 _STATEMENTS = re.compile("".join(rf"(?:\({n}\) ?)?" for n in range(1, 5)))
+_PAIR_WITH_SEMICOLON = re.compile(r" *(?:\\left)?[(\[][^;()]*;[^;()]*[)\]] *")
+_DECIMAL_COMMA = re.compile(r"(?<=\d)(?:,|\{,\})(?=\d)")
 _VULGAR = re.compile("[¼-¾⅐-⅞]")
 _TEXT = re.compile(rf"\\(?:text(?:bf|it|rm|sf|tt|normal|up)?|mbox|hbox|mathrm|operatorname|emph)\s*({BRACED})")
 _STYLE = re.compile(rf"\\(?:math(?:bf|it|sf|tt)|boldsymbol|bm|underline|boxed|fbox)\s*({BRACED})")
@@ -138,6 +140,8 @@ _SHORTHAND = [
         (r">=", "≥"),
         (r"\+/-", "±"),
         (r"\\mathbb\s*\{?R\}?|^(?:‹all› )?(?:‹the› )?(?:‹reals›|‹real› ‹numbers›)", "(-∞,∞)"),
+        (r"^(\(-∞,∞\).{,2}‹except›.*?),? ‹(?:and|or)› (?:[a-z] ?= ?)?", r"\1, "),
+        (r"^\(-∞,∞\),? ‹except›(?: ‹for›)? (?:[a-z] ?= ?)?([^‹=]+)$", r"(-∞,∞)∖\\{\1\\}"),
         (r"(?<=[)\]])\s*U\s*(?=[(\[])", "∪"),
         (r"\\(frac|binom)\s*(\d)\s*(\d)", r"\\\1{\2}{\3}"),
         (r"\\log\s*_\s*(\d+(?=[\s(])|\d)", r"\\log_{\1}"),
@@ -168,6 +172,8 @@ def normalise(text: str) -> str:
         return text
     for pattern, replacement in _LAYOUT:
         text = pattern.sub(replacement, text)
+    if ";" in text and _PAIR_WITH_SEMICOLON.fullmatch(text):
+        text = _DECIMAL_COMMA.sub(".", text)
     for _ in range(3):  # styles nest
         text = _TEXT.sub(_text, _STYLE.sub(lambda match: match[1][1:-1], text))
     text = " ".join(_LETTERS.sub(_letters, text).split())

@@ -31,6 +31,7 @@ _FORM_IS_THE_TASK = re.compile(
     r"|prime factori[sz]ation of [$\d][^a-z]*\Z|partial fraction decomposition of"
     r"|Convert .* to (?:radians|degrees|an? (?:decimal|percent|fraction)))"
 )
+_FORM_OF_A_LINE = re.compile(r"\b(?:slope.intercept|point.slope|standard) form")
 _ORDER_IS_THE_TASK = re.compile(r"\b(?:Arrange|Order|Sort) .*(?:st to \w+st|scending|(?:in|de)creasing)")
 _SEPARATOR = re.compile(r",(?!\d{3})|[<>]")
 
@@ -46,9 +47,15 @@ def answers_it(problem: str, reference: str, answer: str) -> bool:
         return equivalent(reference, re.sub("[<>]", ", ", answer)) and not _is_out_of_order(reference, answer)
     if not equivalent(reference, answer) or _only_repeats(problem, reference, answer):
         return False
-    if _FORM_IS_THE_TASK.search(problem) and not _numerals(reference) <= _numerals(answer):
+    if _lacks_the_form(problem, reference, answer):
         raise Undecidable("the answer has the reference's value, but perhaps not the form that is asked for")
     return True
+
+
+def _lacks_the_form(problem: str, reference: str, answer: str) -> bool:
+    if _FORM_OF_A_LINE.search(problem) and "=" in reference and "=" in answer:
+        return len({_written(text).startswith(("y=", "f(x)=")) for text in (reference, answer)}) > 1
+    return bool(_FORM_IS_THE_TASK.search(problem)) and not _numerals(reference) <= _numerals(answer)
 
 
 def _same_option(options: dict[str, str], reference: str, answer: str) -> bool | None:
