@@ -211,6 +211,8 @@ March 5 == \text{5th of March, 2021}
 5 March != \text{5 April}
 June 1, 1999 != \text{June 1, 2000}
 3 == \text{third}
+7 R5 == 7 \text{ with a remainder of } 5
+7 r 5 != 5 \text{ R } 7
 second place == 2^{nd}
 3 != \text{fourth}
 30^\circ != 30\text{ radians}

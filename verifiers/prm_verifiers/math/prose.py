@@ -69,7 +69,7 @@ _CITATION = re.compile(
     r"\b(?:(?:shown|seen|found|computed|calculated|derived|stated|as) (?:above )?in|from|see|using|by) "
     r"(?:step|equation|part|case|figure|table|lemma)$"
 )
-_PLACE = re.compile(r"(?:at|when) \W*[a-z] ?=")
+_PLACE = re.compile(r"(?:at|when|with|using|substituting) \W*[a-z] ?=")
 _RIVAL = re.compile(
     r"\brounds? (?:up|down) to$|\b(?:and|while|whereas) (?:the |his |her )?"
     r"(?!total|sum|answer|result|(?:s?he|they|it|that|this|there|so|thus|hence)\b)[\w'’]+ (?:is|are)$"
