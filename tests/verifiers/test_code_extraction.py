@@ -53,6 +53,8 @@ def same_code(left, right):
         said("", WRONG, "That is a common mistake. Here is the fix:", RIGHT),
         said("", WRONG, "To avoid this, we return it:", RIGHT, "That is better than the first approach."),
         said("", WRONG, "If x is 1 the above is wrong, so:", RIGHT),
+        said("", RIGHT, "Use it so:", "f = f(1)"),
+        f"{fenced(RIGHT)}\nHere it is:\n```python\ndef f(",
         said("", WRONG, "Shorter:", "def f(x): return (x)"),
         said("", RIGHT, "If you want a constant, change", "return x", "to", "return 0"),
         f"{RIGHT}\n\nHow it works:\n\ndef f(x): This line defines the function.",
@@ -113,6 +115,11 @@ SCRIPT = ["n = int(input())\n", "for _ in range(n):\n    print(input())\n"]
 )
 def test_finds_the_whole_script(parts):
     assert same_code(find_program(said("", *parts), (), ""), "".join(SCRIPT))
+
+
+def test_a_script_may_come_in_parts():
+    parts = ["n = int(input())", "while n > 9:\n    n //= 2", "print(n, input())"]
+    assert same_code(find_program("\nNext:\n".join(map(fenced, parts)), (), ""), "\n".join(parts))
 
 
 @pytest.mark.parametrize("start", ["n = int(input())\nn += 1\nif n: n = 0", "def main(): print(input())"])

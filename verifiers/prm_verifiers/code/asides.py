@@ -19,6 +19,7 @@ _WARNING = re.compile(
 )
 _DIGRESSION = re.compile(
     r"\W*(?:if you|if the (?:problem|task|input) (?:had|were|was)|should you|for (?:comparison|reference)|如果你"
+    r"|it(?:.s| is| may be| might be) tempting|why not\b|follow.up|.{0,20}\bnot what.{0,9}asked"
     r"|(?:note that )?(?:the following|this)\b.{0,40}\b(?:version|code)\b.{0,20}\b(?:wrong|incorrect|fail))",
     re.I,
 )
@@ -50,7 +51,10 @@ def asides_in(blocks: Sequence[Block]) -> set[Block]:
             for whole, ends in quoted
         )
         follows_a_quote = bool(quoted)
-        if is_excerpt or _is_outline(lines) or _warns(block):
+        is_cut_repeat = (
+            not is_offered and any(whole.startswith(text) for whole, *_ in wholes) and not parsed(block.text)
+        )
+        if is_excerpt or is_cut_repeat or _is_outline(lines) or _warns(block):
             asides.add(block)
         else:
             wholes.append((text, own, _ends_of_functions(block.text)))

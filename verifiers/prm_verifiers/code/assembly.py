@@ -21,6 +21,13 @@ def only_defines(code: str) -> bool:
     )
 
 
+def builds_on(code: str, earlier: str) -> bool:
+    """Whether it uses a name that only the earlier code gives a value."""
+    tree, other = parsed(code), parsed(earlier)
+    lacking = _free_names(code) - names_bound_by(tree) - vars(builtins).keys() if tree else set()
+    return other is not None and not lacking.isdisjoint(names_bound_by(other))
+
+
 def with_definitions(main: str, patches: list[str]) -> str:
     """With the patches' functions, classes and methods in place of those that have their names."""
     replacements = {

@@ -3,7 +3,8 @@
 import re
 import sys
 from dataclasses import replace
-from itertools import chain, pairwise
+from functools import partial
+from itertools import chain, pairwise, takewhile
 from textwrap import indent
 
 from prm_verifiers.code import assembly
@@ -50,22 +51,20 @@ def find_programs(response: str, entry_points: tuple[str, ...], stub: str) -> li
 
 def _offered(blocks: list[Block], entry_points: tuple[str, ...], text: str) -> list[str]:
     asides = asides_in(blocks)
-    signs = [_definition_of(entry_points)] if entry_points else [_READS, _WRITES]
+    shown = partial(_signs_in, [_definition_of(entry_points)] if entry_points else [_READS, _WRITES])
     named = (re.findall(r"\b(\w+)\.py\b", block.lead[-80:] + block.text[:80]) for block in blocks)
     own_modules = set(chain(*named)) - sys.stdlib_module_names
-
-    def shown(block: Block) -> list[bool]:
-        return [bool(sign.search(_COMMENT.sub("", block.text))) for sign in signs]
 
     def standing(block: Block) -> tuple[bool, bool]:
         return block not in asides and not assembly.is_method(block.text), block.language not in _PLAIN
 
     def assembled(main: Block, end: int | None = None) -> str:
-        code, following = main.text, blocks[blocks.index(main) : end]
-        if not entry_points and (shown(main) == [True, False] or assembly.only_defines(code)):
-            # It cannot print anything yet, so it goes on in the blocks after it.
-            rest = (block for block in following[1:] if block.language == main.language and block not in asides)
-            code = "\n".join((code, *filter(parsed, (block.text for block in rest))))
+        following = blocks[blocks.index(main) : end]
+        code = (
+            main.text
+            if entry_points
+            else _script(main, [block for block in blocks[:end] if block not in asides or block is main])
+        )
         code = assembly.without_imports_of(_patched(code, following, asides), own_modules)
         lenders = [block.text for block in usable if block is not main and not assembly.is_method(block.text)]
         return assembly.completed(code, lenders, entry_points)
@@ -76,6 +75,22 @@ def _offered(blocks: list[Block], entry_points: tuple[str, ...], text: str) -> l
     if rivals and is_in_doubt(main, lead_of(text.rpartition("```")[2])):
         return [assembled(main), assembled(rivals[-1], blocks.index(main))]
     return [assembled(main)]
+
+
+def _signs_in(signs: list[re.Pattern[str]], block: Block) -> list[bool]:
+    return [bool(sign.search(_COMMENT.sub("", block.text))) for sign in signs]
+
+
+def _script(main: Block, blocks: list[Block]) -> str:
+    """With the blocks before it that read its input, and those after it if it cannot print anything yet."""
+    blocks = [block for block in blocks if block is main or (block.language == main.language and parsed(block.text))]
+    place, shown = blocks.index(main), partial(_signs_in, [_READS, _WRITES])
+    silent = [*takewhile(lambda block: not shown(block)[1], reversed(blocks[:place]))]
+    reads_for_it = any(shown(block)[0] and assembly.builds_on(main.text, block.text) for block in silent)
+    goes_on = shown(main) == [True, False] or assembly.only_defines(main.text)
+    return "\n".join(
+        block.text for block in blocks[place - len(silent) * reads_for_it : None if goes_on else place + 1]
+    )
 
 
 def _patched(code: str, blocks: list[Block], asides: set[Block]) -> str:
@@ -92,7 +107,8 @@ def _patched(code: str, blocks: list[Block], asides: set[Block]) -> str:
 
 def _definition_of(names: tuple[str, ...]) -> re.Pattern[str]:
     choice = "|".join(map(re.escape, names))
-    return re.compile(rf"\b(?:def|class)[ \t]+(?:{choice})\b|^(?:{choice})[ \t]*=(?!=)", re.MULTILINE)
+    assigned = rf"^(?:{choice})[ \t]*=(?!=)(?:[ \t]*lambda|(?!.*\b(?:{choice})\b))"  # but not `area = area(2)`
+    return re.compile(rf"\b(?:def|class)[ \t]+(?:{choice})\b|{assigned}", re.MULTILINE)
 
 
 def _continued(stub: str, text: str, fenced: bool = False) -> str | None:
