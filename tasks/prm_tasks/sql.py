@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from prm_tasks.fields import Fields
 
+SQL_RULES = ("default", "spider", "bird")  # ways to compare a query's rows with the gold's
+
 _GOLD_FIELDS = ("query", "sql", "gold_sql")
 _GOLD_IF_A_QUERY = ("gold", "gold_query", "answer", "ground_truth", "reference", "solution", "target")
 _QUERY = re.compile(r"\s*\(*\s*(?:select|with)\b", re.IGNORECASE)

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -56,3 +58,9 @@ def test_a_run_keeps_its_pairing_flags(run):
     assert run("--k", 0, "--max-pairs", 1) == run("--k", 0) == main(["regrade", str(run.out)]) == 0
     assert main(["export", str(run.out), "--format", "dpo"]) == 0
     assert len(run.rows("pairs")) == len(run.rows("exports/dpo/train")) == 1
+
+
+def test_reading_the_flags_loads_no_verifier_or_array_library():
+    script = "import sys, prm_factory.cli.arguments; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert {"prm_verifiers", "numpy", "torch"}.isdisjoint(loaded)

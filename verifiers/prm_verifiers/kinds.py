@@ -7,7 +7,6 @@ from typing import Any, Protocol
 from prm_sandbox import Limits, Sandbox
 from prm_verifiers.verdict import Verdict
 
-SQL_RULES = ("default", "spider", "bird")
 LONGEST_RESPONSE = 1_000_000  # characters
 
 # A verdict, or the work in a sandbox that is left to do for it.

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Self, cast
 
 from prm_sandbox import Limits, Sandbox, SandboxError, SandboxOptions, SandboxUnavailable, open_sandbox
 from prm_tasks import Task
-from prm_verifiers.kinds import LONGEST_RESPONSE, SQL_RULES, Context, KindModule, Prepared
+from prm_tasks.sql import SQL_RULES
+from prm_verifiers.kinds import LONGEST_RESPONSE, Context, KindModule, Prepared
 from prm_verifiers.math import reference_fault, verify_math
 from prm_verifiers.verdict import Status, Verdict
 

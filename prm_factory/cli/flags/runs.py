@@ -12,7 +12,7 @@ from prm_factory.preferences.options import Pairing
 from prm_factory.runs.settings import Settings
 from prm_sandbox.flags import add_sandbox_flags, up_to
 from prm_sandbox.jobs import MOST
-from prm_verifiers.kinds import SQL_RULES
+from prm_tasks.sql import SQL_RULES
 
 STARTER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 # These two keep the starter tasks to a few minutes on a small CPU.
