@@ -50,6 +50,7 @@ def test_without_a_list_in_order_a_letter_stays_a_letter(problem):
         (r"Write $\sqrt{72}$ in simplest form.", r"6\sqrt2", r"3\sqrt8", None),
         ("Find the line in slope-intercept form.", "y = -2x + 5", "2x + y = 5", None),
         ("Find the line in slope-intercept form.", "y = -2x + 5", "y = 5 - 2x", True),
+        ("Write $y = 5 - 2x$ in standard form.", "2x + y = 5", "x + 0.5y = 2.5", None),
         ("Express 4,200 in scientific notation.", r"4.2 \times 10^3", r"42 \cdot 10^2", None),
         ("Express 4,200 in scientific notation.", r"4.2 \times 10^3", r"4.2 \cdot 10^{3}", True),
         ("What is the chance? Express your answer as a common fraction.", r"\frac12", "0.5", True),

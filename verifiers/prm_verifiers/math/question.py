@@ -53,9 +53,11 @@ def answers_it(problem: str, reference: str, answer: str) -> bool:
 
 
 def _lacks_the_form(problem: str, reference: str, answer: str) -> bool:
+    if _FORM_IS_THE_TASK.search(problem) and not _numerals(reference) <= _numerals(answer):
+        return True
     if _FORM_OF_A_LINE.search(problem) and "=" in reference and "=" in answer:
         return len({_written(text).startswith(("y=", "f(x)=")) for text in (reference, answer)}) > 1
-    return bool(_FORM_IS_THE_TASK.search(problem)) and not _numerals(reference) <= _numerals(answer)
+    return False
 
 
 def _same_option(options: dict[str, str], reference: str, answer: str) -> bool | None:
