@@ -26,7 +26,7 @@ class Grader:
     async def grade(self, store: Store, solutions: Sequence[Solution], k: int) -> Grades:
         prefixes = {prefix for solution in solutions for prefix in solution.prefixes if prefix is not None}
         rollouts: dict[int, dict[int, Response]] = defaultdict(dict)
-        for prefix, sample, text, finished in store.rollouts(prefixes, k) if prefixes else ():
+        for prefix, sample, text, finished in store.rollouts(prefixes, k):
             rollouts[prefix][sample] = text, finished
         responses = responses_of(store, self.task, solutions, k)
         await self.verdicts([*responses, *(response for found in rollouts.values() for response in found.values())])

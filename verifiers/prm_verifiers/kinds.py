@@ -33,3 +33,7 @@ class KindModule(Protocol):
 
     def normal_form(self, spec: Any, answer: str) -> str:
         """Equal for two answers that differ only in how they are written."""
+
+
+def verdict_of(prepared: Prepared) -> Verdict:
+    return prepared if isinstance(prepared, Verdict) else prepared()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self, cast
 from prm_sandbox import Limits, Sandbox, SandboxError, SandboxOptions, SandboxUnavailable, open_sandbox
 from prm_tasks import Task
 from prm_tasks.sql import SQL_RULES
-from prm_verifiers.kinds import LONGEST_RESPONSE, Context, KindModule, Prepared
+from prm_verifiers.kinds import LONGEST_RESPONSE, Context, KindModule, Prepared, verdict_of
 from prm_verifiers.math import reference_fault, verify_math
 from prm_verifiers.verdict import Status, Verdict
 
@@ -60,8 +60,7 @@ class Verifier:
 
     def verify(self, task: Task, response: str, *, finished: bool | None = None) -> Verdict:
         """Judge one response. `finished` says whether the model ended it (True) or a token limit did (False)."""
-        prepared = self._prepare(task, response, finished)
-        return prepared if isinstance(prepared, Verdict) else prepared()
+        return verdict_of(self._prepare(task, response, finished))
 
     def submit(self, task: Task, response: str, *, finished: bool | None = None) -> "Verdict | Future[Verdict]":
         """The verdict if it needs no sandbox. Else that part goes on in one of enough threads to keep it busy."""

@@ -14,7 +14,7 @@ from prm_verifiers.code.extraction import find_programs
 from prm_verifiers.code.normal import normal_form
 from prm_verifiers.code.plan import Plan, calling, plan_for
 from prm_verifiers.code.running import BadTests, Judge, run_on_stdin, run_suite
-from prm_verifiers.kinds import Context, Prepared
+from prm_verifiers.kinds import Context, Prepared, verdict_of
 from prm_verifiers.verdict import Status, Verdict
 
 __all__ = ["fault", "normal_form", "prepare", "request"]
@@ -35,7 +35,7 @@ def prepare(spec: CodeSpec, response: str, context: Context) -> Prepared:
 def fault(spec: CodeSpec, context: Context) -> str | None:
     if reason := plan_for(spec).fault:
         return reason
-    verdicts = [_finished(prepare(spec, reference, context)) for reference in spec.references]
+    verdicts = [verdict_of(prepare(spec, reference, context)) for reference in spec.references]
     verdicts = [verdict for verdict in verdicts if verdict.status not in _NOT_PYTHON_3]
     if verdicts and not any(verdict.passed for verdict in verdicts):
         return f"the reference fails its own tests ({verdicts[0].status}: {verdicts[0].detail})"
@@ -81,15 +81,11 @@ def _prepare(spec: CodeSpec, plan: Plan, code: str, context: Context) -> Prepare
 
 
 def _agreed(last: Prepared, rival: Prepared) -> Verdict:
-    verdict = _finished(last)
-    if verdict.passed is None or verdict.passed == _finished(rival).passed:
+    verdict = verdict_of(last)
+    if verdict.passed is None or verdict.passed == verdict_of(rival).passed:
         return verdict
     detail = "the response has a right and a wrong program, and does not say which it means"
     return replace(verdict, status=Status.UNDECIDED, detail=detail)
-
-
-def _finished(prepared: Prepared) -> Verdict:
-    return prepared if isinstance(prepared, Verdict) else prepared()
 
 
 def _run(spec: CodeSpec, plan: Plan, job: Job, sandbox: Sandbox) -> Verdict:

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from prm_verifiers.code.syntax import parsed
 from prm_verifiers.fences import Block
@@ -36,28 +37,33 @@ _FILLER = re.compile(r'(?s:""".*?""")|#.*|^[ \t]*+(?:\.\.\.|pass|raise NotImplem
 _HEAD = re.compile(r"(?:async )?def \w+\([^()]*\)(?: *->[^:]*)?:?\Z|class .*:\Z|import |from |@")
 
 
+class _Whole(NamedTuple):
+    """A block that a later one may quote."""
+
+    text: str
+    lines: set[str]
+    functions: list[tuple[str, str]]  # the first and last line of each
+
+    def is_cut_short_in(self, excerpt: set[str]) -> bool:
+        return any(first in excerpt and last not in excerpt for first, last in self.functions)
+
+
 def asides_in(blocks: Sequence[Block]) -> set[Block]:
     """Counter-examples, outlines, and excerpts of an earlier block."""
-    asides, wholes, follows_a_quote = set(), list[tuple[str, set[str], list[tuple[str, str]]]](), False
+    asides, wholes, quoted = set[Block](), list[_Whole](), list[_Whole]()
     for block in blocks:
-        lines = _lines(block.text)
+        lines, sentence = _lines(block.text), _last_sentence(block)
         text, own = "\n".join(lines), set(lines)
-        is_offered = _mends(sentence := _last_sentence(block)) or "answer is" in sentence
-        quoted = [(whole, ends) for whole, others, ends in wholes if own < others and not is_offered]
-        # Alone, a part of a script may be a fix that deletes the rest.
-        is_explaining = follows_a_quote or _EXPLAINS.search(block.lead)
-        is_excerpt = any(
-            (is_explaining and text in whole) or any(first in own and last not in own for first, last in ends)
-            for whole, ends in quoted
-        )
-        follows_a_quote = bool(quoted)
-        is_cut_repeat = (
-            not is_offered and any(whole.startswith(text) for whole, *_ in wholes) and not parsed(block.text)
-        )
+        # Alone, a part of a script may be a fix that deletes the rest. After another quote it is not.
+        is_explaining = quoted or _EXPLAINS.search(block.lead)
+        sources = [] if _mends(sentence) or "answer is" in sentence else wholes
+        quoted = [whole for whole in sources if own < whole.lines]
+        is_excerpt = any((is_explaining and text in whole.text) or whole.is_cut_short_in(own) for whole in quoted)
+        is_cut_repeat = any(whole.text.startswith(text) for whole in sources) and not parsed(block.text)
         if is_excerpt or is_cut_repeat or _is_outline(lines) or _warns(block):
             asides.add(block)
         else:
-            wholes.append((text, own, _ends_of_functions(block.text)))
+            wholes.append(_Whole(text, own, _ends_of_functions(block.text)))
     return asides
 
 
@@ -101,7 +107,6 @@ def _is_outline(lines: list[str]) -> bool:
 
 
 def _ends_of_functions(code: str) -> list[tuple[str, str]]:
-    """The first and last line of each."""
     if "def " not in code or not (tree := parsed(code)):
         return []
     lines = [line.partition("#")[0].strip() for line in code.split("\n")]

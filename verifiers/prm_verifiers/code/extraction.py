@@ -88,9 +88,9 @@ def _script(main: Block, blocks: list[Block]) -> str:
     silent = [*takewhile(lambda block: not shown(block)[1], reversed(blocks[:place]))]
     reads_for_it = any(shown(block)[0] and assembly.builds_on(main.text, block.text) for block in silent)
     goes_on = shown(main) == [True, False] or assembly.only_defines(main.text)
-    return "\n".join(
-        block.text for block in blocks[place - len(silent) * reads_for_it : None if goes_on else place + 1]
-    )
+    first = place - len(silent) if reads_for_it else place
+    end = len(blocks) if goes_on else place + 1
+    return "\n".join(block.text for block in blocks[first:end])
 
 
 def _patched(code: str, blocks: list[Block], asides: set[Block]) -> str:
@@ -118,9 +118,11 @@ def _continued(stub: str, text: str, fenced: bool = False) -> str | None:
     if body[0] in " \t":
         if "```" in text and not _RETURNS.search(body):
             return None
-        whole = before_prose(f"{stub.rstrip()}\n{body}\n")
-        # A base model runs on into further functions until it is stopped.
-        return whole if parsed(whole) else whole[: max(whole.rfind("\ndef ", len(stub)), 0) or None]
+        whole = f"{stub.rstrip()}\n{body}\n"
+        if parsed(whole) or parsed(whole := before_prose(whole)):
+            return whole
+        last_function = whole.rfind("\ndef ", len(stub))  # a base model runs on into others until it is stopped
+        return whole if last_function < 0 else whole[:last_function]
     is_other_function = re.match(r"(?:def|class) ", body) and "\nreturn " not in body
     if _RETURNS.search(body) and (fenced or "```" not in text) and not is_other_function:
         # Either all of it was written flush left, or only its first line lost its margin.

@@ -43,7 +43,7 @@ def unfenced_blocks(text: str) -> list[Block]:
 
 
 def before_prose(code: str) -> str:
-    return code if parsed(code) else next(_runs(code))[1]
+    return next(_runs(code))[1]
 
 
 def _is_code(text: str) -> bool:

@@ -39,6 +39,7 @@ _PLACE = re.compile(
 )
 _FREE_CONSTANT, _MOST_CONSTANTS = re.compile(r"[akKmn]|[cC](?:_\d)?"), 3
 _PLUS_C = ("sym", "C"), ("sym", "c")
+_RADIANS_PER_DEGREE = quotient(PI, number(180))
 _FLOAT_DIGITS = 15
 _LEAST_DIGITS = 6
 _UNKNOWN_NOTATION = re.compile(r"\\(?!frac|sqrt|root|[{}])|[…∑∏∫]|\d ?‹[^›]*› ?\d")
@@ -189,7 +190,7 @@ def _readings(expected: Expression, given: Expression) -> Iterator[tuple[Node, N
         if marked.unit == PERCENT and other.unit is None:
             factor = number(Fraction(1, 100))
         elif marked.unit == DEGREE and other.unit in (None, RADIAN):
-            factor = quotient(PI, number(180))
+            factor = _RADIANS_PER_DEGREE
         elif other.unit is None and (scale := conversion(marked.unit, marked.larger_unit)):
             factor = number(scale)
         if factor:
@@ -199,7 +200,7 @@ def _readings(expected: Expression, given: Expression) -> Iterator[tuple[Node, N
 
 def _in_radians(node: Node) -> Node:
     if node[:2] == ("fn", "°"):
-        return _times(node[2], quotient(PI, number(180)))
+        return _times(node[2], _RADIANS_PER_DEGREE)
     return with_children(node, list(map(_in_radians, children(node)))) if node[0] == "brackets" else node
 
 

@@ -173,7 +173,7 @@ def normalise(text: str) -> str:
         return text
     for pattern, replacement in _LAYOUT:
         text = pattern.sub(replacement, text)
-    if ";" in text and _PAIR_WITH_SEMICOLON.fullmatch(text):
+    if _PAIR_WITH_SEMICOLON.fullmatch(text):
         text = _DECIMAL_COMMA.sub(".", text)
     for _ in range(3):  # styles nest
         text = _TEXT.sub(_text, _STYLE.sub(lambda match: match[1][1:-1], text))

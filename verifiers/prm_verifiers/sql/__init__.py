@@ -8,7 +8,7 @@ from prm_sandbox import Ending, Job
 from prm_sandbox.jobs import MOST
 from prm_tasks import SqlSpec
 from prm_verifiers.fences import after_thinking, document_blocks
-from prm_verifiers.kinds import Context, Prepared
+from prm_verifiers.kinds import Context, Prepared, verdict_of
 from prm_verifiers.sql.database import BadDatabase, Database, database_for
 from prm_verifiers.sql.query import Query, Refused, normal_form, read_query
 from prm_verifiers.verdict import Check, Execution, Status, Verdict
@@ -46,8 +46,7 @@ def prepare(spec: SqlSpec, response: str, context: Context) -> Prepared:
 
 
 def fault(spec: SqlSpec, context: Context) -> str | None:
-    prepared = prepare(spec, f"```sql\n{spec.gold or 'SELECT 1'}\n```", context)
-    verdict = prepared if isinstance(prepared, Verdict) else prepared()
+    verdict = verdict_of(prepare(spec, f"```sql\n{spec.gold or 'SELECT 1'}\n```", context))
     return None if verdict.passed else verdict.detail
 
 
