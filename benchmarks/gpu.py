@@ -161,6 +161,8 @@ CONTENDERS = {
     "vllm": (vllm, 1),
 }
 
+COMMANDS = {"rollout": "", "rollout-own-process": "--own-process"}
+
 
 async def measure(args):
     gc.set_threshold(100_000)  # as the command does
@@ -177,7 +179,7 @@ async def measure(args):
 
 
 def through_the_command(args):
-    """`rollout` at its defaults, with verification and storage. Here lengths vary, around a mean of `--tokens`."""
+    """`rollout`, with verification and storage. Here lengths vary, around a mean of `--tokens`."""
     from prm_factory.cli import main
 
     with tempfile.TemporaryDirectory() as name:
@@ -188,10 +190,11 @@ def through_the_command(args):
                 problem, *steps = ("".join(random.choices(ascii_lowercase, k=step)) for _ in range(1 + STEPS))
                 print(json.dumps({"problem": problem, "answer": "7", "steps": steps}), file=file)
         flags = f"--tasks {folder}/tasks.jsonl --tokenizer {folder}/tokenizer --out {folder}/run --k {k}"
+        flags += f" {COMMANDS[args.only[0]]}"
         with redirect_stdout(sys.stderr):
             assert not main(["rollout", "--model", args.model, "--engine", "torch", *flags.split()])
         summary = json.loads((folder / "run/summary.json").read_text())
-    print(f"| rollout | k64 | {summary['tokens_sampled'] / summary['sampling_seconds']:,.0f} |", flush=True)
+    print(f"| {args.only[0]} | k64 | {summary['tokens_sampled'] / summary['sampling_seconds']:,.0f} |", flush=True)
 
 
 def word(number):
@@ -222,14 +225,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in {"layers": 28, "rollouts": 16_384, "tokens": 128}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
-    installed = [name for name in ["rollout", *CONTENDERS] if name != "vllm" or find_spec(name)]
+    installed = [name for name in [*COMMANDS, *CONTENDERS] if name != "vllm" or find_spec(name)]
     parser.add_argument("--only", nargs="+", choices=installed, default=installed)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--model", help=argparse.SUPPRESS)
     args = parser.parse_args()
     logging.disable_progress_bar()
     if args.model:
-        through_the_command(args) if args.only == ["rollout"] else asyncio.run(measure(args))
+        through_the_command(args) if args.only[0] in COMMANDS else asyncio.run(measure(args))
         return
     print(torch.cuda.get_device_name() if DEVICE == "cuda" else "CPU", "\n| engine | workload | tokens/s |", flush=True)
     with tempfile.TemporaryDirectory() as folder:

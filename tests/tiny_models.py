@@ -3,7 +3,6 @@
 from contextlib import asynccontextmanager
 from random import Random
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
@@ -47,15 +46,10 @@ def drain(decoder, requests):
     return sorted(found)
 
 
-def workers_started_by(start):
-    """Whichever device there is."""
-    return patch.multiple("prm_factory.engines.embedded.engine", in_a_thread=start, in_a_process=start)
-
-
 @asynccontextmanager
-async def started(folder):
+async def started(folder, **options):
     codec = SimpleNamespace(decode=str, context_length=4096)
-    engine = await start_engine(str(folder), codec, EngineOptions("torch", dtype="float32", cache_gib=0.1))
+    engine = await start_engine(str(folder), codec, EngineOptions("torch", dtype="float32", cache_gib=0.1, **options))
     try:
         yield engine
     finally:

@@ -13,6 +13,7 @@ class EngineOptions:
     dtype: str = "auto"
     batch_size: int | None = None  # the engine chooses
     fused_kernels: bool = True
+    own_process: bool = False
     cache_gib: float | None = None
     tensor_parallel: int = 1
     context_length: int | None = None

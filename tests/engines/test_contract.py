@@ -16,10 +16,8 @@ from aiohttp import web
 
 from prm_factory.engines.base import Request, Sampling
 from prm_factory.engines.choice import start_engine
-from prm_factory.engines.embedded.worker import in_a_process, in_a_thread
 from prm_factory.engines.options import EngineOptions
 from support import MODEL, collect
-from tiny_models import workers_started_by
 
 OPTIONS = EngineOptions("torch", dtype="float32", context_length=512, cache_gib=1)
 
@@ -72,9 +70,8 @@ async def start(name, codec, stack):
     options = OPTIONS
     if name == "torch, any architecture":
         stack.enter_context(patch("prm_factory.engines.embedded.decoders.can_share_prefixes", return_value=False))
-        stack.enter_context(workers_started_by(in_a_thread))
     elif name == "torch, in a process":
-        stack.enter_context(workers_started_by(in_a_process))
+        options = replace(options, own_process=True)
     elif name == "torch, unfused":
         options = replace(options, fused_kernels=False)
     elif name == "server":

@@ -9,11 +9,10 @@ import pytest
 import torch
 
 from prm_factory.engines.base import Request, Sampling
-from prm_factory.engines.embedded import worker
 from prm_factory.engines.embedded.plain import PlainDecoder
 from prm_factory.errors import EngineError, UsageError
 from support import collect, is_gone, wait_until
-from tiny_models import drain, started, tiny, tokens, workers_started_by
+from tiny_models import drain, started, tiny, tokens
 
 REQUEST = Request(tokens(30), {i: i for i in range(5)}, Sampling(1.0, 1.0, 0, 20))
 ENDLESS = Request(tokens(3), {i: i for i in range(99)}, Sampling(1.0, 1.0, 0, 2000))
@@ -32,12 +31,11 @@ def folder(tmp_path_factory):
     return path
 
 
-@workers_started_by(worker.in_a_process)
 def test_a_process_samples_unattended_and_its_death_is_an_error(folder):
     before = set(psutil.Process().children())
 
     async def run():
-        async with started(folder) as engine:
+        async with started(folder, own_process=True) as engine:
             sampling = asyncio.create_task(collect(engine, REQUEST))
             for _ in range(4):
                 await asyncio.sleep(0)
@@ -63,7 +61,6 @@ def test_a_process_ends_with_its_owner(folder):
     wait_until(lambda: is_gone(process))
 
 
-@workers_started_by(worker.in_a_thread)
 def test_failures_reach_the_caller(tmp_path):
     async def run():
         async with started(tmp_path) as engine:

@@ -70,6 +70,7 @@ def add_engine(parser: ArgumentParser) -> None:
     add("--device", "torch: where the model runs", choices=["auto", "cpu", "cuda"])
     add("--batch-size", "torch, vllm: sequences decoded together; the engine chooses", type=positive, metavar="N")
     add("--fused-kernels", "torch: Triton kernels and CUDA graphs, on a GPU", action=BooleanOptionalAction)
+    add("--own-process", "torch: run the model apart from verification", action=BooleanOptionalAction)
     add("--cache-gib", "torch, vllm: memory for keys and values", type=number(float, 0.001), metavar="GIB")
     add("--tensor-parallel", "vllm: GPUs that share the model", type=positive, metavar="N")
     add("--context-length", "the most tokens in prompt and sample together", type=positive, metavar="N")

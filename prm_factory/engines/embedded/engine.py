@@ -8,7 +8,6 @@ from typing import Any
 from prm_factory.engines.base import Completion, Deliver, Engine, Request
 from prm_factory.engines.codec import Codec
 from prm_factory.engines.embedded.worker import Orders, Setup, in_a_process, in_a_thread
-from prm_factory.engines.loading import device_for
 from prm_factory.engines.options import EngineOptions
 from prm_factory.errors import EngineError
 
@@ -16,7 +15,7 @@ from prm_factory.errors import EngineError
 class TorchEngine(Engine):
     def __init__(self, model: str, codec: Codec, options: EngineOptions) -> None:
         self._loop = asyncio.get_running_loop()
-        start = in_a_process if device_for(options.device).type == "cuda" else in_a_thread
+        start = in_a_process if options.own_process else in_a_thread
         self._line, self._end_worker = start(Setup(model, codec.decode, options))
         try:
             self.capacity, positions = self._receive()
